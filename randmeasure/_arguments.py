@@ -1,0 +1,77 @@
+"""Conversion of users' arguments, with errors that name the argument, the value and what is allowed."""
+
+import numbers
+import reprlib
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from randmeasure._types import Floats, Ints, Seed, Size
+
+
+def as_count(value: Any, name: str, minimum: int = 0) -> int:
+    """A whole number, which may come as a float or a NumPy scalar."""
+    if isinstance(value, np.ndarray) and value.ndim == 0:
+        value = value.item()
+    is_number = isinstance(value, numbers.Real) and not isinstance(value, bool)
+    if is_number and minimum <= value < 2**63 and value == int(value):
+        return int(value)
+    error, shown = (ValueError, value) if is_number else (TypeError, repr(value))
+    raise error(f"{name} must be a whole number from {minimum} up to 2**63, got {shown}")
+
+
+def as_shape(size: Size) -> tuple[int, ...]:
+    """The leading axes that ``size=`` asks for."""
+    if size is None:
+        return ()
+    return tuple(as_count(length, "size") for length in np.atleast_1d(np.array(size, dtype=object)))
+
+
+def as_generator(rng: Seed) -> np.random.Generator:
+    """The generator that ``rng=`` stands for."""
+    try:
+        return np.random.default_rng(rng)
+    except (TypeError, ValueError) as error:
+        message = f"rng must be a non-negative integer, a numpy.random.Generator or None, got {rng!r}"
+        raise type(error)(message) from None
+
+
+def as_floats(values: Any, name: str) -> Floats:
+    """An array of numbers, none of them NaN."""
+    try:
+        if np.asarray(values).dtype.kind not in "biufO":
+            raise TypeError
+        array = np.asarray(values, dtype=np.float64)
+    except (TypeError, ValueError):
+        raise TypeError(f"{name} must be real numbers, got {reprlib.repr(values)}") from None
+    if np.isnan(array).any() or np.ma.is_masked(values):
+        raise ValueError(f"{name} must have no NaN or missing entry, got {reprlib.repr(values)}")
+    return array
+
+
+def as_counts(values: Any, name: str, minimum: int = 0) -> Ints:
+    """An array of whole numbers, of any shape."""
+    array = as_floats(values, name)
+    wrong = (array < minimum) | (array > 2**53) | (array != np.floor(array))
+    if wrong.any():
+        raise ValueError(f"{name} must be whole numbers from {minimum} up to 2**53, got {array[wrong][0]:g}")
+    return array.astype(np.int64)
+
+
+def as_sizes(sizes: Any, name: str = "sizes") -> Ints:
+    """A vector of block sizes, zeros included. A mapping such as a Counter gives its values."""
+    if isinstance(sizes, Mapping):
+        sizes = sizes.values()
+    if hasattr(sizes, "__iter__") and not hasattr(sizes, "__array__"):
+        sizes = list(sizes)
+    array = as_counts(sizes, name)
+    if array.ndim != 1:
+        raise ValueError(f"{name} must be a one-dimensional list of counts, got shape {array.shape}")
+    return array
+
+
+def as_blocks(sizes: Any) -> Ints:
+    """The sizes of the blocks that are not empty."""
+    array = as_sizes(sizes)
+    return array[array > 0]

@@ -1,0 +1,1 @@
+"""Log-space arithmetic and random variates."""
