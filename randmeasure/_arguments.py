@@ -21,11 +21,11 @@ def as_count(value: Any, name: str, minimum: int = 0) -> int:
     raise error(f"{name} must be a whole number from {minimum} up to 2**63, got {shown}")
 
 
-def as_shape(size: Size) -> tuple[int, ...]:
+def as_shape(size: Size, name: str = "size") -> tuple[int, ...]:
     """The leading axes that ``size=`` asks for."""
     if size is None:
         return ()
-    return tuple(as_count(length, "size") for length in np.atleast_1d(np.array(size, dtype=object)))
+    return tuple(as_count(length, name) for length in np.atleast_1d(np.array(size, dtype=object)))
 
 
 def as_generator(rng: Seed) -> np.random.Generator:

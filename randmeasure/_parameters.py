@@ -77,5 +77,5 @@ def parameter(
     def convert(value: Any, field: Any) -> float | None:
         return None if value is None and default is None else domain.check(value, field.name)
 
-    converter = attrs.Converter(convert, takes_field=True)  # type: ignore[call-overload]
+    converter = attrs.Converter(convert, takes_field=True)
     return attrs.field(default=default, converter=converter, metadata={"domain": domain})

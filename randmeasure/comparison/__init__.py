@@ -1,0 +1,6 @@
+"""Representations set beside the exact laws."""
+
+from randmeasure.comparison.report import Comparison, Row
+from randmeasure.comparison.run import compare
+
+__all__ = ["Comparison", "Row", "compare"]

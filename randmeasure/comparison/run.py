@@ -1,0 +1,135 @@
+"""Draw through each representation, and judge the estimates."""
+
+import math
+import time
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import attrs
+import numpy as np
+from numpy.random import Generator
+from scipy.special import ndtri
+
+from randmeasure._arguments import as_count, as_generator
+from randmeasure._limits import LimitError
+from randmeasure._parameters import OPEN_UNIT
+from randmeasure._types import Seed
+from randmeasure.comparison.report import Comparison, Row
+from randmeasure.comparison.statistics import Experiment, Setting, experiments
+from randmeasure.measures import Set
+from randmeasure.measures.sets import as_set
+from randmeasure.processes import Process
+from randmeasure.representations import Representation, as_representation
+
+_MOST_ATOMS = 5000
+
+
+@attrs.frozen
+class _Estimate:
+    """A row that still lacks its margin, which depends on how many rows there are."""
+
+    row: Row
+    rare_draw: float
+
+    def judged(self, level: float) -> Row:
+        # The normal quantile, and room for events too rare to have been seen: none in N draws has chance exp(−Np).
+        chance = -ndtri(level / 2) * self.row.standard_error - math.log(level) * self.rare_draw
+        rounding = 1e-14 + 1e-6 * abs(self.row.exact)
+        return attrs.evolve(self.row, margin=float(chance + self.row.truncation_error + rounding))
+
+
+def _estimates(
+    process: Process, experiment: Experiment, route: Representation, draws: int, rng: Generator
+) -> Iterator[_Estimate]:
+    size = max(2, round(draws * experiment.share_of_draws))
+    error = route.error(process, experiment.query)
+    experiment.draw(size=2, representation=route, rng=rng)  # compile before timing
+    start = time.perf_counter()
+    sample = experiment.draw(size=size, representation=route, rng=rng)
+    seconds = (time.perf_counter() - start) / size
+    for statistic in experiment.statistics:
+        values = np.asarray(statistic.values(sample), dtype=float)
+        row = Row(
+            process=repr(process),
+            query=experiment.query,
+            statistic=statistic.name,
+            representation=route.label,
+            exact=float(statistic.exact),
+            estimate=float(values.mean()),
+            standard_error=float(values.std(ddof=1) / math.sqrt(size)),
+            truncation_error=float(statistic.bias(error)),
+            margin=math.nan,
+            seconds=seconds,
+        )
+        yield _Estimate(row, statistic.jump / size)
+
+
+def _routes(process: Process, representations: Any) -> list[Representation]:
+    if representations is None:
+        return [as_representation(name).affordable(process, _MOST_ATOMS) for name in process.representations]
+    listed = [representations] if isinstance(representations, str | Representation) else representations
+    routes = [as_representation(representation) for representation in listed]
+    for route in routes:
+        if not process._admits(route):
+            raise ValueError(f"representations must be among {process.representations} for {process!r}, got {route!r}")
+    return routes
+
+
+def compare(
+    process: Process | Sequence[Process],
+    representations: Sequence[Representation | str] | Representation | str | None = None,
+    *,
+    n: int | None = None,
+    sets: tuple[Set, Set] | None = None,
+    draws: int = 5000,
+    false_alarm_rate: float = 1e-3,
+    rng: Seed = None,
+) -> Comparison:
+    """Estimate statistics through each representation, and set them beside their exact values.
+
+    Parameters
+    ----------
+    process : Process, or several
+    representations : Representation or str, or several, optional
+        By default all that the process supports, with a looser tolerance where the usual one would take more than
+        5,000 atoms a draw.
+    n : int, optional
+        The items in a partition or a count: by default 10 for a Gibbs-type process, and otherwise 4.
+    sets : pair of disjoint sets, optional
+        The sets A and B of the statistics on masses; by default of base probability about 0.2 and 0.4.
+    draws : int
+        Draws for each query and representation; a tenth as many whole measures.
+    false_alarm_rate : float
+        The chance that right representations are called inconsistent, shared equally among the estimates.
+    rng : int or Generator, optional
+
+    Examples
+    --------
+    >>> rm.compare(rm.PitmanYorProcess(1.0, 0.25), draws=500, rng=0).consistent
+    True
+    """
+    processes: list[Any] = list(process) if isinstance(process, list | tuple) else [process]
+    draws, generator = as_count(draws, "draws", 20), as_generator(rng)
+    false_alarm_rate = OPEN_UNIT.check(false_alarm_rate, "false_alarm_rate")
+    if sets is not None and len(sets) != 2:
+        raise ValueError(f"sets must be a pair of disjoint sets, got {sets!r}")
+    setting = Setting(None if n is None else as_count(n, "n", 2), sets and (as_set(sets[0]), as_set(sets[1])))
+    estimates: list[_Estimate] = []
+    notes = []
+    for each in processes:
+        planned, routes = list(experiments(each, setting)), _routes(each, representations)
+        for experiment in planned:
+            columns = []
+            for route in (route for route in routes if route.answers(experiment.query)):
+                try:
+                    columns.append(list(_estimates(each, experiment, route, draws, generator)))
+                except LimitError as error:
+                    if representations is not None:
+                        raise
+                    notes.append(f"Left out, {experiment.query} by {route.label}: {error}")
+            estimates += [estimate for alike in zip(*columns, strict=True) for estimate in alike]
+            notes += [experiment.note] if columns and experiment.note else []
+    if not estimates:
+        raise ValueError(f"nothing to compare: no query of {process!r} is answered by {representations!r}")
+    rows = tuple(estimate.judged(false_alarm_rate / len(estimates)) for estimate in estimates)
+    return Comparison(rows, tuple(dict.fromkeys(notes)), false_alarm_rate)

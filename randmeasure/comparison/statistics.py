@@ -1,0 +1,152 @@
+"""What `compare` measures: for each query, statistics whose exact means the process knows."""
+
+import functools
+import math
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import attrs
+import numpy as np
+
+from randmeasure._types import Floats
+from randmeasure.measures import Base, Box, FiniteSet, Interval, Set
+from randmeasure.measures.conversion import as_base
+from randmeasure.measures.points import is_numeric, keys
+from randmeasure.processes import GibbsTypeProcess, PartitionProcess, RandomProbabilityMeasure
+
+
+@attrs.frozen
+class Statistic:
+    """A function of one draw, and its exact mean."""
+
+    name: str
+    values: Callable[[Any], Any]
+    exact: float
+    jump: float
+    """How far one rare draw can move it."""
+    bias: Callable[[float], float]
+    """A bound on its bias, from a representation's stated error."""
+
+
+@attrs.frozen
+class Experiment:
+    """One query, drawn as ``draw(size=, representation=, rng=)``, and the statistics taken from it."""
+
+    query: str
+    draw: Callable[..., Any]
+    statistics: list[Statistic]
+    note: str = ""
+    share_of_draws: float = 1.0
+
+
+@attrs.frozen
+class Setting:
+    """The sample size and the sets that the statistics are about."""
+
+    n: int | None = None
+    sets: tuple[Set, Set] | None = None
+
+
+@functools.singledispatch
+def experiments(process: object, setting: Setting) -> Iterator[Experiment]:
+    """The experiments for a kind of process."""
+    raise TypeError(f"process must be one of the library's processes or a subclass, got {process!r}")
+
+
+def bounded(name: str, values: Callable[[Any], Any], exact: float, spread: float) -> Statistic:
+    """A statistic of range `spread`, whose bias is at most that range times the total variation distance."""
+    return Statistic(name, values, exact, spread, lambda error: error * spread)
+
+
+def sample_size(process: Any, setting: Setting) -> int:
+    """The user's n, or one at which the exact laws are quick."""
+    return setting.n or (10 if isinstance(process, GibbsTypeProcess) else 4)
+
+
+@experiments.register
+def _of_partitions(process: PartitionProcess, setting: Setting) -> Iterator[Experiment]:
+    n = sample_size(process, setting)
+    law, tie = process.num_clusters(n), process.tie_probability()
+    mean = law.mean()
+
+    def alone(labels: Any) -> Any:
+        return (labels[:, 1:] != labels[:, :1]).all(axis=1)
+
+    statistics = [
+        bounded(f"E K_{n}", lambda labels: labels.max(axis=1) + 1, mean, n - 1),
+        bounded(
+            f"Var K_{n}", lambda labels: (labels.max(axis=1) + 1 - mean) ** 2, law.var(), max(mean - 1, n - mean) ** 2
+        ),
+        bounded("P(first two tie)", lambda labels: labels[:, 0] == labels[:, 1], tie, 1),
+        bounded("P(last two tie)", lambda labels: labels[:, -1] == labels[:, -2], tie, 1),
+        bounded("P(first is alone)", alone, mean - process.num_clusters(n - 1).mean(), 1),
+    ]
+    yield Experiment("partition", functools.partial(process.sample_partition, n), statistics)
+
+
+@experiments.register
+def _of_probability_measures(process: RandomProbabilityMeasure, setting: Setting) -> Iterator[Experiment]:
+    yield from _of_partitions(process, setting)
+    n, (a, b) = sample_size(process, setting), setting.sets or default_sets(as_base(process.base))
+    cells, p, variance = [a, b, ~(a | b)], process.mean(a), process.var(a)
+    note = f"A = {a!r}, B = {b!r}; N(A) counts the observations in A, out of {n}."
+    count_variance = n * p * (1 - p) + n * (n - 1) * variance
+    counts = [
+        bounded("E N(A)", lambda x: x[:, 0], n * p, n),
+        bounded("Var N(A)", lambda x: (x[:, 0] - n * p) ** 2, count_variance, (n * max(p, 1 - p)) ** 2),
+        bounded("P(N(A) = 0)", lambda x: x[:, 0] == 0, process.moment(~a, n), 1),
+    ]
+    yield Experiment("counts", functools.partial(process.sample_counts, cells, n), counts, note)
+    masses = _mass_statistics(process, a, b, 2 * n if isinstance(process, GibbsTypeProcess) else n)
+    yield Experiment("masses", functools.partial(process.sample_masses, cells), masses, note)
+
+    def draw_measures(**arguments: Any) -> Floats:
+        size = arguments.pop("size")
+        return np.array([[process.sample_measure(**arguments)(a)] for _ in range(size)])
+
+    yield Experiment("measure", draw_measures, masses[:2], note, share_of_draws=0.1)
+
+
+def _mass_statistics(process: RandomProbabilityMeasure, a: Set, b: Set, power: int) -> list[Statistic]:
+    p, q, sd, sd_b = process.mean(a), process.mean(b), math.sqrt(process.var(a)), math.sqrt(process.var(b))
+    raw = [process.moment(a, order) for order in range(5)]
+    third, fourth = (sum(math.comb(j, i) * raw[i] * (-p) ** (j - i) for i in range(j + 1)) for j in (3, 4))
+    # The deviations that make up the variance have a typical square of μ4 / μ2, however rare they are.
+    jump = min(1.0, 3 * math.sqrt(abs(fourth) + 1e-14) / sd) if sd else 1.0
+    return [
+        Statistic("E G(A)", lambda x: x[:, 0], p, jump, lambda e: e),
+        Statistic("Var G(A)", lambda x: (x[:, 0] - p) ** 2, sd**2, jump**2, lambda e: e * (2 * sd + e)),
+        Statistic(
+            "Cov(G(A), G(B))",
+            lambda x: (x[:, 0] - p) * (x[:, 1] - q),
+            process.cov(a, b),
+            jump * min(1.0, jump * max(1.0, sd_b / sd)) if sd else 1.0,
+            lambda e: e * (sd + sd_b + e),
+        ),
+        Statistic("E (G(A) − mean)³", lambda x: (x[:, 0] - p) ** 3, third, jump**3, lambda e: 3 * e * (sd + e)),
+        Statistic(
+            f"E (1 − G(A))^{power}",
+            lambda x: (1 - x[:, 0]) ** power,
+            process.moment(~a, power),
+            min(1.0, power * jump),
+            lambda e: min(1.0, power * e),
+        ),
+    ]
+
+
+def default_sets(base: Base) -> tuple[Set, Set]:
+    """Two disjoint sets, of probability about 0.2 and 0.4."""
+    points = base.sample(1000, rng=0)
+    if len(set(keys(points))) > 500 and is_numeric(points):  # round ends, on the first coordinate
+        ends = np.quantile(points.reshape(1000, -1)[:, 0], [0.2, 0.6])
+        low, high = np.round(ends, 1 - math.floor(math.log10(np.ptp(ends) or 1)))
+        free = np.full(points[0].size - 1, math.inf)
+        if free.size:
+            return Box([-math.inf, *-free], [low, *free]), Box([low, *-free], [high, *free])
+        return Interval(high=low), Interval(low, high)
+    ordered: list[Any] = keys(points)
+    ordered.sort(key=float if base.is_real else repr)
+    end = min(200, max(0, ordered.index(ordered[-1]) - 1))  # keep the last value out, so that A is not everything
+    if base.is_real:
+        return Interval(high=ordered[end]), Interval(ordered[end], ordered[600])
+    return FiniteSet(ordered[: end + 1]), FiniteSet(ordered[:601]) - FiniteSet(ordered[: end + 1])

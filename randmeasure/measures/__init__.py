@@ -1,0 +1,21 @@
+"""Values: sets, base measures, drawn measures and laws of counts."""
+
+from randmeasure.measures.atomic import Labels
+from randmeasure.measures.base import Base
+from randmeasure.measures.conversion import FiniteMeasure, base_field
+from randmeasure.measures.count_laws import CountLaw
+from randmeasure.measures.discrete import DiscreteMeasure
+from randmeasure.measures.sets import Box, FiniteSet, Interval, Set
+
+__all__ = [
+    "Base",
+    "Box",
+    "CountLaw",
+    "DiscreteMeasure",
+    "FiniteMeasure",
+    "FiniteSet",
+    "Interval",
+    "Labels",
+    "Set",
+    "base_field",
+]

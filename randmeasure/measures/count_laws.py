@@ -1,0 +1,131 @@
+"""Laws of counts, such as the number of clusters."""
+
+import abc
+import functools
+import math
+from typing import Any
+
+import attrs
+import numpy as np
+
+from randmeasure._arguments import as_floats
+from randmeasure._types import Floats, Ints
+from randmeasure.measures.base import as_levels, unwrap
+
+
+class CountLaw(abc.ABC):
+    """The exact law of a count, with the methods of a SciPy distribution. Nothing is computed until asked for.
+
+    Examples
+    --------
+    >>> law = rm.DirichletProcess(1.0).num_clusters(3)
+    >>> law.pmf([1, 2, 3]) * 6
+    array([2., 3., 1.])
+    >>> round(law.mean(), 4), law.ppf(0.5)
+    (1.8333, 2)
+    """
+
+    @abc.abstractmethod
+    def support(self) -> tuple[int, int]:
+        """The least and greatest values to consider."""
+
+    @abc.abstractmethod
+    def _table(self, low: int | None = None, high: int | None = None) -> tuple[int, Floats]:
+        """A first value, and log probabilities from it over all but 1e-18 of the mass, `low` and `high`."""
+
+    def _values_and_pmf(self) -> tuple[Ints, Floats]:
+        first, log_pmf = self._table()
+        return first + np.arange(len(log_pmf)), np.exp(log_pmf)
+
+    def mean(self) -> float:
+        """The mean."""
+        values, pmf = self._values_and_pmf()
+        return float(values @ pmf)
+
+    def var(self) -> float:
+        """The variance."""
+        values, pmf = self._values_and_pmf()
+        offsets = values - values[pmf.argmax()]
+        return float((offsets - offsets @ pmf) ** 2 @ pmf)
+
+    def std(self) -> float:
+        """The standard deviation."""
+        return math.sqrt(self.var())
+
+    def logpmf(self, k: Any) -> Any:
+        """log P(count = k), accurate however far into a tail."""
+        k, (low, high) = as_floats(k, "k"), self.support()
+        possible = (k >= low) & (k <= high) & (k == np.floor(k))
+        result = np.full(k.shape, -np.inf)
+        if possible.any():
+            wanted = k[possible].astype(np.int64)
+            first, log_pmf = self._table(int(wanted.min()), int(wanted.max()))
+            result[possible] = log_pmf[wanted - first]
+        return unwrap(result)
+
+    def pmf(self, k: Any) -> Any:
+        """P(count = k)."""
+        return unwrap(np.exp(self.logpmf(k)))
+
+    def cdf(self, k: Any) -> Any:
+        """P(count ≤ k)."""
+        return self._tail(k, upper=False)
+
+    def sf(self, k: Any) -> Any:
+        """P(count > k)."""
+        return self._tail(k, upper=True)
+
+    def _tail(self, k: Any, upper: bool) -> Any:
+        low, high = self.support()
+        k = np.clip(np.floor(as_floats(k, "k")), low - 1, high).astype(np.int64)
+        first, log_pmf = self._table()
+        inner = k[(k >= low) & (k < high)] + upper
+        # Widen the table until the smallest tail asked for is whole, or too small for a float.
+        while inner.size:
+            edge, last = (-1, first + len(log_pmf) - 1) if upper else (0, first)
+            farthest = np.clip(inner.max() if upper else inner.min(), first, first + len(log_pmf) - 1)
+            if last == (high if upper else low) or log_pmf[edge] < max(log_pmf[farthest - first] - 42, -790):
+                break
+            wider = int(np.clip(last + (1 if upper else -1) * len(log_pmf), low, high))
+            first, log_pmf = self._table(wider, wider)
+        pmf = np.exp(log_pmf)
+        sums = np.append(np.cumsum(pmf[::-1])[::-1], 0.0) if upper else np.append(0.0, np.cumsum(pmf))
+        return unwrap((sums / sums.max())[np.clip(k + 1 - first, 0, len(pmf))])
+
+    def ppf(self, q: Any) -> Any:
+        """The least k with ``cdf(k) >= q``."""
+        q, (low, high) = as_levels(q), self.support()
+        least = q.min(initial=1.0, where=q > 0)
+        first, log_pmf = self._table()
+        while first > low and log_pmf[0] > math.log(least) - 33:
+            first, log_pmf = self._table(max(low, first - len(log_pmf)))
+        cumulative = np.cumsum(np.exp(log_pmf))
+        found = first + np.searchsorted(cumulative / cumulative[-1], q * (1 - 1e-14))
+        return unwrap(np.where(q == 0, low, np.where(q == 1, high, found)))
+
+    def interval(self, level: float) -> tuple[int, int]:
+        """The central interval that holds at least `level` of the mass."""
+        tail = (1 - float(as_levels(level))) / 2
+        return self.ppf(tail), self.ppf(1 - tail)
+
+    def __repr__(self) -> str:
+        return "CountLaw(support=[{}, {}])".format(*self.support())
+
+
+@attrs.frozen(eq=False, repr=False, slots=False)
+class TabulatedLaw(CountLaw):
+    """A law on 0, 1, ..., `high`, whose log probabilities one call of `compute` gives."""
+
+    compute: functools.partial[Floats]
+    low: int
+    high: int
+
+    def support(self) -> tuple[int, int]:
+        return self.low, self.high
+
+    @functools.cached_property
+    def _log_pmf(self) -> Floats:
+        return self.compute()
+
+    def _table(self, low: int | None = None, high: int | None = None) -> tuple[int, Floats]:
+        return self.low, self._log_pmf[self.low :]

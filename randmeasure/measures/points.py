@@ -1,0 +1,63 @@
+"""Arrays of points. The first axis indexes them; a point is a number, an array of numbers or a label."""
+
+import numbers
+import reprlib
+from collections.abc import Hashable, Iterable
+from typing import Any
+
+import numpy as np
+
+from randmeasure._types import Values
+
+
+def is_numeric(points: Values) -> bool:
+    """Whether the points are numbers or arrays of numbers."""
+    return points.dtype.kind in "biuf"
+
+
+def key(point: Any) -> Hashable:
+    """A hashable stand-in for one point."""
+    if isinstance(point, np.ndarray | np.generic):
+        point = point.tolist()
+    return tuple(map(key, point)) if isinstance(point, list) else point
+
+
+def keys(points: Values) -> list[Hashable]:
+    """Hashable stand-ins for the points."""
+    return list(points.tolist()) if points.ndim == 1 else [key(point) for point in points]
+
+
+def array_key(array: Values) -> Hashable:
+    """A stand-in for a whole array, for equality and hashing."""
+    return array.shape, (array + 0.0).astype(float).tobytes() if is_numeric(array) else tuple(keys(array))
+
+
+def as_points(points: Iterable[Any], name: str) -> Values:
+    """A read-only array that keeps each point's type, where NumPy would turn [1, "a"] into text."""
+    if isinstance(points, str | bytes) or not isinstance(points, Iterable):
+        raise TypeError(f"{name} must be a collection of points or labels, got {reprlib.repr(points)}")
+    if hasattr(points, "__array__") and is_numeric(np.asarray(points)):
+        return read_only(np.array(points))
+    items = [key(point) for point in points]
+    if isinstance(points, set | frozenset):  # their order differs between runs
+        items.sort(key=repr)
+    vectors = all(isinstance(item, tuple) for item in items) and len({len(item) for item in items}) == 1  # type: ignore[arg-type]
+    scalars = [entry for item in items for entry in item] if vectors else items  # type: ignore[attr-defined]
+    if all(isinstance(item, numbers.Real) for item in scalars) or all(type(item) is str for item in items):
+        return read_only(np.array(items))
+    return read_only(np.fromiter(items, dtype=object, count=len(items)))
+
+
+def read_only(array: Values) -> Values:
+    """Lock an array that a frozen object holds."""
+    array.flags.writeable = False
+    return array
+
+
+def tally(points: Values, counts: Values) -> tuple[Values, Values]:
+    """The distinct points, in an order that depends only on which they are, and their total counts."""
+    sortable = np.array([repr(point) for point in points]) if points.dtype == object else points
+    axis = 0 if points.ndim > 1 else None
+    _, first, inverse = np.unique(sortable, axis=axis, return_index=True, return_inverse=True)
+    totals = np.bincount(inverse.ravel(), counts, minlength=len(first)).astype(counts.dtype)
+    return read_only(points[first]), read_only(totals)

@@ -1,0 +1,124 @@
+"""Gibbs-type partitions: the EPPF is V(n, k) Π (1 − σ)_{n_j − 1}."""
+
+import abc
+import math
+from typing import Any
+
+import numpy as np
+from numpy.random import Generator
+
+from randmeasure._arguments import as_blocks
+from randmeasure._compile import compiled
+from randmeasure._numerics.logspace import log_rising
+from randmeasure._parameters import Domain
+from randmeasure._types import Bools, Floats, Ints
+from randmeasure.measures import CountLaw
+from randmeasure.processes._definitions import logs_for_each
+from randmeasure.processes._gibbs_law import GibbsCountLaw
+from randmeasure.processes.partition import PartitionProcess
+
+
+@compiled
+def _open_within(table: Floats, low: int, blocks: Ints, rng: Generator, opens: Bools) -> int:
+    """Advance every draw until one leaves the table's range of block counts; return the items done."""
+    for i in range(table.shape[0]):
+        most = 0
+        for row in range(blocks.size):
+            opens[i, row] = rng.random() < table[i, blocks[row] - low]
+            blocks[row] += opens[i, row]
+            most = max(most, blocks[row])
+        if most - low == table.shape[1]:
+            return i + 1
+    return int(table.shape[0])
+
+
+class GibbsTypeProcess(PartitionProcess):
+    """A partition with EPPF V(n, k) Π_j (1 − σ)_{n_j − 1}, defined by `discount` σ < 1 and `log_v`.
+
+    The weights satisfy V(1, 1) = 1 and V(n, k) = (n − kσ) V(n + 1, k) + V(n + 1, k + 1).
+
+    Examples
+    --------
+    >>> from scipy.special import gammaln
+    >>> class Stable(rm.GibbsTypeProcess):
+    ...     discount = 0.5
+    ...     def log_v(self, n, k):
+    ...         return (k - 1) * np.log(0.5) + gammaln(k) - gammaln(n)
+    >>> round(Stable().num_clusters(1000).mean(), 3)
+    35.678
+    """
+
+    discount: float
+
+    @abc.abstractmethod
+    def log_v(self, n: Any, k: Any) -> Any:
+        """log V(n, k) for 1 ≤ k ≤ n; a subclass may write it for scalars or for arrays."""
+
+    def _log_v(self, n: Any, k: Any) -> Floats:
+        if not hasattr(self, "discount"):
+            raise NotImplementedError(f"{type(self).__name__} must define discount, as a field or an attribute")
+        Domain(high=1.0).check(self.discount, f"{type(self).__name__}.discount")
+        return logs_for_each(self.log_v, n, k)
+
+    def _log_v_ratio(self, n: Any, k: Any, more_items: int) -> Floats:
+        """log V(n + more_items, k + 1) / V(n, k), and −inf where k blocks are impossible."""
+        n, k = np.broadcast_arrays(n, k)
+        before, after = self._log_v([n, n + more_items], [k, k + 1])
+        return np.asarray(np.subtract(after, before, out=np.full(n.shape, -np.inf), where=before > -np.inf))
+
+    def log_v_step(self, n: Any, k: Any) -> Floats:
+        """log V(n, k + 1) / V(n, k) for k < n: the weight of a new block, beside size − σ for an old one."""
+        return self._log_v_ratio(n, k, 0)
+
+    def new_cluster_probability(self, n: Any, k: Any) -> Floats:
+        """V(n + 1, k + 1) / V(n, k): the probability that the item after n, in k blocks, opens another."""
+        return np.exp(self._log_v_ratio(n, k, 1))
+
+    @property
+    def max_clusters(self) -> float:
+        """A bound on the number of clusters in any sample."""
+        return math.inf
+
+    def log_eppf(self, sizes: Any) -> float:
+        blocks = np.sort(as_blocks(sizes))
+        if len(blocks) == 0:
+            return 0.0
+        return float(self._log_v(blocks.sum(), len(blocks)) + log_rising(1 - self.discount, blocks - 1).sum())
+
+    def _log_predictive(self, blocks: Ints) -> Floats:
+        n, k = blocks.sum(), len(blocks)
+        current, joined, opened = self._log_v([n, n + 1, n + 1], [k, k, k + 1])
+        self._require_possible(blocks, current)
+        log_weights = np.append(np.log(blocks - self.discount) + joined, opened) - current
+        return self._require_total(log_weights, blocks, current, "log_v")
+
+    def _new_clusters(self, blocks: Ints, m: int) -> CountLaw:
+        if len(blocks) == 0:  # the first item opens a block
+            return GibbsCountLaw(self, 1, 1, max(m - 1, 0), shift=min(m, 1))
+        self._require_possible(blocks, self._log_eppf(blocks))
+        return GibbsCountLaw(self, int(blocks.sum()), len(blocks), m)
+
+    def _mean_new_clusters(self, n: int, k: int, m: int) -> float | None:
+        """A closed form for the mean number of blocks that m items open after n in k blocks, if there is one."""
+        return None
+
+    def _var_new_clusters(self, n: int, k: int, m: int) -> float | None:
+        """The same for the variance."""
+        return None
+
+    def sample_openings(self, given: Ints, n: int, size: int, rng: Generator) -> Bools:
+        """Which of the next n items open a block, after blocks of the `given` sizes; for `Urn`."""
+        opens = np.ones((n, size), dtype=bool)
+        done, rate = int(len(given) == 0), 1.0
+        blocks = np.full(size, len(given) + done)
+        if n > done:
+            self._log_predictive(given if len(given) else np.ones(1, dtype=np.int64))  # checks the weights
+        while done < n:  # tabulate only the block counts that the draws can soon reach
+            low, high = blocks.min(), blocks.max()
+            items = min(n - done, int(min(2048, 64 / math.sqrt(rate), 8 + 2**20 / (high - low + 1))))
+            seated = given.sum() + done + np.arange(items)[:, None]
+            counts = np.arange(low, high + int(min(items, 3 + 1.5 * rate * items)))
+            table = self.new_cluster_probability(seated, np.minimum(counts, seated))
+            items = _open_within(np.ascontiguousarray(table), low, blocks, rng, opens[done:])
+            done, rate = done + items, (blocks.max() - high + 1) / items
+        return np.ascontiguousarray(opens.T)

@@ -1,0 +1,130 @@
+"""Exchangeable random partitions, and all that follows from their EPPF."""
+
+import abc
+import functools
+import math
+import reprlib
+from typing import Any
+
+import numpy as np
+
+from randmeasure._arguments import as_blocks, as_count, as_generator, as_sizes
+from randmeasure._numerics.combinatorics import log_num_set_partitions
+from randmeasure._numerics.labels import renumber
+from randmeasure._numerics.logspace import log_sum
+from randmeasure._types import Floats, Ints, Seed, Size
+from randmeasure.measures import CountLaw
+from randmeasure.measures.count_laws import TabulatedLaw
+from randmeasure.measures.points import read_only
+from randmeasure.processes._definitions import call_for_log
+from randmeasure.processes._growth import new_block_log_pmf, require_small
+from randmeasure.processes.process import Process, Route, plan_draws
+from randmeasure.representations import Representation
+
+_NO_BLOCKS = read_only(np.empty(0, dtype=np.int64))
+
+
+class PartitionProcess(Process):
+    """An exchangeable random partition of 1, 2, ..., defined by `log_eppf`.
+
+    Partitions, EPPFs and cluster counts are of the latent clusters. Where the base has atoms, as every posterior's
+    does, two clusters can share a value: use the prior's `new_clusters` for values not seen before, and
+    ``sample_values`` for the values themselves.
+
+    Examples
+    --------
+    >>> import math
+    >>> class Ewens(rm.PartitionProcess):
+    ...     def log_eppf(self, sizes):
+    ...         return sum(math.lgamma(size) for size in sizes) - math.lgamma(sum(sizes) + 1)
+    >>> Ewens().predictive_weights([2, 1])
+    array([0.5 , 0.25, 0.25])
+    """
+
+    observed_sizes: Ints = _NO_BLOCKS
+    """How often each of a posterior's fixed atoms was observed. A prior has none."""
+
+    @abc.abstractmethod
+    def log_eppf(self, sizes: Any) -> float:
+        """The log probability of one set partition with these block sizes.
+
+        The library calls a subclass's version with a non-empty array of positive integers.
+        """
+
+    def _log_eppf(self, blocks: Any) -> float:
+        return call_for_log(self.log_eppf, np.array(blocks, dtype=np.int64)) if len(blocks) else 0.0
+
+    def log_prob_sizes(self, sizes: Any) -> float:
+        """The log probability that the partition, whichever it is, has these block sizes."""
+        blocks = as_blocks(sizes)
+        return self._log_eppf(blocks) + log_num_set_partitions(blocks)
+
+    def predictive_weights(self, sizes: Any) -> Floats:
+        """The probability that the next item joins each block, and then that it opens one. Empty blocks get 0."""
+        return np.exp(self.log_predictive_weights(sizes))
+
+    def log_predictive_weights(self, sizes: Any) -> Floats:
+        """The logarithms of `predictive_weights`."""
+        sizes = as_sizes(sizes)
+        occupied = np.append(sizes > 0, True)
+        log_weights = np.full(len(occupied), -np.inf)
+        log_weights[occupied] = self._log_predictive(sizes[sizes > 0]) if sizes.any() else 0.0
+        return log_weights
+
+    def _log_predictive(self, blocks: Ints) -> Floats:
+        """Ratios of the EPPF, one for each distinct size."""
+        current = self._require_possible(blocks, self._log_eppf(blocks))
+        _, first, inverse = np.unique(blocks, return_index=True, return_inverse=True)
+        joins = np.array([self._log_eppf(blocks + (np.arange(len(blocks)) == j)) for j in first])
+        log_weights = np.append(joins[inverse], self._log_eppf(np.append(blocks, 1))) - current
+        return self._require_total(log_weights, blocks, current, "log_eppf")
+
+    def _require_possible(self, blocks: Ints, log_prob: float) -> float:
+        if log_prob == -math.inf:
+            raise ValueError(f"sizes must be possible under {self!r}, got {reprlib.repr(blocks.tolist())}")
+        return log_prob
+
+    def _require_total(self, log_weights: Floats, blocks: Ints, magnitude: float, method: str) -> Floats:
+        """Remove the rounding error from ratios of large logarithms, and refuse any other."""
+        log_total = float(log_sum(log_weights))
+        if not abs(log_total) <= 1e-6 + 1e-13 * abs(magnitude):
+            raise ValueError(
+                f"{type(self).__name__}.{method} breaks the addition rule: the predictive weights after sizes "
+                f"{reprlib.repr(blocks.tolist())} sum to {np.exp(log_total):.8g}, not 1"
+            )
+        return log_weights - log_total
+
+    def num_clusters(self, n: int) -> CountLaw:
+        """The law of the number of clusters among n items."""
+        return self._new_clusters(_NO_BLOCKS, as_count(n, "n"))
+
+    def new_clusters(self, sizes: Any, m: int) -> CountLaw:
+        """The law of the number of clusters first seen in m more items, after blocks of these sizes."""
+        return self._new_clusters(as_blocks(sizes), as_count(m, "m"))
+
+    def _new_clusters(self, blocks: Ints, m: int) -> CountLaw:
+        require_small(blocks.tolist(), m)
+        self._require_possible(blocks, self._log_eppf(blocks))
+        compute = functools.partial(new_block_log_pmf, self.log_predictive_weights, blocks.tolist(), m)
+        return TabulatedLaw(compute, int(m > 0 and len(blocks) == 0), m)
+
+    def tie_probability(self) -> float:
+        """The probability that two given items are in the same cluster."""
+        return math.exp(self._log_eppf([2]))
+
+    def sample_partition(self, n: int, size: Size = None, *, representation: Route = None, rng: Seed = None) -> Ints:
+        """Labels of shape (*size, n), numbered 0, 1, ... by first appearance."""
+        route, n = self._route(representation, "partition"), as_count(n, "n")
+        shape, count = plan_draws(size, n, "labels (n)")
+        return renumber(self._draw_labels(route, n, count, as_generator(rng))).reshape(*shape, n)
+
+    def _draw_labels(self, route: Representation, n: int, count: int, rng: np.random.Generator) -> Ints:
+        if n == 0 or count == 0:
+            return np.zeros((count, n), dtype=np.int64)
+        labels = np.asarray(route.sample_partition(self, n, count, rng))
+        if labels.shape != (count, n) or labels.dtype.kind not in "iu" or labels.min() < 0:
+            raise ValueError(
+                f"{type(route).__name__}.sample_partition must return non-negative integers of shape {(count, n)}, "
+                f"got {labels.dtype} of shape {labels.shape}"
+            )
+        return np.require(labels, np.int64, ["C", "W"])

@@ -1,0 +1,111 @@
+"""Random probability measures from independent Beta sticks."""
+
+import abc
+from typing import Any, ClassVar
+
+import attrs
+import numpy as np
+from numpy.random import Generator
+
+from randmeasure._arguments import as_blocks, as_count
+from randmeasure._limits import require_memory
+from randmeasure._numerics.variates import log_beta
+from randmeasure._types import Floats, Ints
+from randmeasure.processes._definitions import call_for_each, describe
+from randmeasure.processes._stick_eppf import log_eppf_of_sticks
+from randmeasure.processes.random_measure import RandomProbabilityMeasure
+from randmeasure.representations import Representation, Urn
+from randmeasure.representations.stick_breaking import Sticks
+
+# The sticks at which to look when estimating how many a tolerance needs: every early one, then 8 an octave.
+_PROBES = np.concatenate([np.arange(1, 65), (64 * 2 ** (np.arange(1, 449) / 8)).astype(np.int64)])
+
+
+@attrs.frozen
+class _BetaSticks:
+    process: "StickBreakingProcess"
+    rng: Generator
+
+    def take(self, rows: Ints, start: int, count: int) -> tuple[Floats, Floats]:
+        a, b = self.process._stick_parameters(np.arange(start + 1, start + count + 1))
+        return log_beta(a, b, len(rows), self.rng)
+
+
+class StickBreakingProcess(RandomProbabilityMeasure):
+    """Weights V_k Π_{j<k} (1 − V_j) with independent V_k ~ Beta(a_k, b_k), defined by `stick_parameters`.
+
+    A stick with b = 0 takes all that is left, and ends the measure.
+
+    Examples
+    --------
+    >>> class Flat(rm.StickBreakingProcess):
+    ...     def stick_parameters(self, k):
+    ...         return 2.0, 2.0
+    >>> Flat().expected_weights(3)
+    array([0.5  , 0.25 , 0.125])
+    >>> round(Flat().tie_probability(), 6)
+    0.428571
+    """
+
+    size_biased: ClassVar[bool] = False
+    """Whether the sticks come in the order in which a sample finds them, which only Pitman–Yor's do."""
+
+    @abc.abstractmethod
+    def stick_parameters(self, k: Any) -> tuple[Any, Any]:
+        """The Beta parameters (a, b) of stick k = 1, 2, ...; a subclass may write it for scalars or for arrays."""
+
+    def _stick_parameters(self, k: Ints) -> tuple[Floats, Floats]:
+        a, b = call_for_each(self.stick_parameters, k, outputs=2)
+        after_end = np.cumsum(b == 0) > (b == 0)
+        a[after_end], b[after_end] = 1.0, 0.0
+        wrong = ~((a > 0) & (b >= 0) & (a + b < np.inf))
+        if wrong.any():
+            raise ValueError(
+                f"{describe(self.stick_parameters, k[wrong][0])} must return finite (a, b) with a > 0 and b >= 0, "
+                f"got ({a[wrong][0]}, {b[wrong][0]})"
+            )
+        return a, b
+
+    def _decay_rates(self, k: Ints) -> Floats:
+        """−log E(1 − V_k)."""
+        a, b = self._stick_parameters(k)
+        with np.errstate(divide="ignore", over="ignore"):
+            return np.log1p(a / b)
+
+    def _first_decay_rates(self, count: int) -> Floats:
+        count = as_count(count, "count")
+        require_memory(64.0 * count, f"count={count}")
+        return self._decay_rates(np.arange(1, count + 1))
+
+    def expected_weights(self, count: int) -> Floats:
+        """The means of the first `count` weights."""
+        rates = self._first_decay_rates(count)
+        return np.asarray(-np.expm1(-rates) * np.exp(-np.append(0.0, np.cumsum(rates))[:-1]))
+
+    def expected_remainder(self, count: int) -> float:
+        """The mean of the mass that the first `count` sticks leave."""
+        return float(np.exp(-self._first_decay_rates(count).sum()))
+
+    def sticks_needed(self, tolerances: Floats) -> Floats:
+        """About how many sticks bring the expected remainder down to each of `tolerances`; inf beyond 2^62."""
+        targets = -np.log(tolerances)
+        for probes in (_PROBES[:64], _PROBES[:160], _PROBES):
+            rates = np.minimum(self._decay_rates(probes), 1e3)
+            gaps = np.diff(probes, prepend=0)
+            decay = np.cumsum(rates + (gaps - 1) * (rates + np.roll(rates, 1)) / 2)
+            if decay[-1] >= targets.max():
+                break
+        return np.asarray(np.ceil(np.interp(targets, decay, probes, right=np.inf)))
+
+    def start_sticks(self, size: int, rng: Generator) -> Sticks:
+        """The sticks of `size` independent draws; for `StickBreaking`."""
+        return _BetaSticks(self, rng)
+
+    def log_eppf(self, sizes: Any) -> float:
+        """The EPPF of a few small blocks, by a sum over their sticks, to a relative error of about 1e-6 or less."""
+        return log_eppf_of_sticks(self._stick_parameters, as_blocks(sizes))
+
+    def _admits(self, route: Representation) -> bool:
+        # The sum over sticks is too slow to seat items by.
+        summed = type(self).log_eppf is StickBreakingProcess.log_eppf
+        return not (summed and isinstance(route, Urn)) and super()._admits(route)

@@ -1,0 +1,169 @@
+"""Stick-breaking: each atom takes a random share of the mass that the earlier ones left."""
+
+from collections.abc import Iterator
+from typing import Any, Protocol
+
+import attrs
+import numpy as np
+from numpy.random import Generator
+
+from randmeasure._compile import compiled
+from randmeasure._numerics.labels import drop_in_cells, scatter
+from randmeasure._numerics.variates import draw_binomial
+from randmeasure._parameters import parameter
+from randmeasure._types import Floats, Ints
+from randmeasure.measures import DiscreteMeasure
+from randmeasure.representations.representation import Representation
+from randmeasure.representations.truncation import Truncation, Walk, draw_measure
+
+
+class Sticks(Protocol):
+    """The sticks of several independent draws."""
+
+    def take(self, rows: Ints, start: int, count: int) -> tuple[Floats, Floats]:
+        """log V and log(1 − V) of the next `count` sticks of these draws, which have each broken `start`."""
+
+
+class BreaksSticks(Protocol):
+    """A process with a stick-breaking construction."""
+
+    @property
+    def size_biased(self) -> bool:
+        """Whether the sticks, after any fixed atoms, come in the order in which a sample finds them."""
+
+    @property
+    def observed_sizes(self) -> Ints: ...
+
+    def start_sticks(self, size: int, rng: Generator) -> Sticks: ...
+
+    def sticks_needed(self, tolerances: Floats) -> Floats:
+        """About how many sticks leave each of these remainders."""
+
+
+@compiled
+def _share_out(log_v: Floats, log_rest: Floats, size_biased: bool, waiting: Ints, rng: Generator, hits: Ints) -> None:
+    # Each item that has passed the earlier sticks stops at this one with probability V. In size-biased order
+    # the first such item is what defines the stick, so it always stops.
+    for row in range(hits.shape[0]):
+        for k in range(hits.shape[1]):
+            if waiting[row] == 0:
+                break
+            others = waiting[row] - size_biased
+            hits[row, k] = size_biased + draw_binomial(others, log_v[row, k], log_rest[row, k], rng)
+            waiting[row] -= hits[row, k]
+
+
+def _log_weights(log_v: Floats, log_rest: Floats, log_before: Any) -> tuple[Floats, Floats]:
+    """The logs of the weights and of what is left after each, from the log of what was left before."""
+    log_left = np.cumsum(np.column_stack([log_before, log_rest]), axis=1)
+    return log_left[:, :-1] + log_v, log_left[:, 1:]
+
+
+def _truncation(process: BreaksSticks) -> Truncation:
+    advice = "FinitePartition gives masses without truncation, and Urn gives partitions and values."
+    return Truncation(process, process.sticks_needed, advice)
+
+
+@attrs.define
+class _StickWeights:
+    """The weights of one measure."""
+
+    process: BreaksSticks
+    sticks: Sticks
+    broken: int = 0
+    log_left: float = 0.0
+    sums_to_one = True
+
+    def take(self, count: int) -> tuple[Floats, Floats]:
+        shares = self.sticks.take(np.zeros(1, dtype=np.int64), self.broken, count)
+        log_weights, log_left = _log_weights(*shares, [self.log_left])
+        self.broken, self.log_left = self.broken + count, log_left[0, -1]
+        return log_weights[0], log_left[0]
+
+    def require_reachable(self, tolerance: float) -> None:
+        _truncation(self.process).resolve(tolerance)
+
+
+@attrs.frozen
+class StickBreaking(Representation):
+    """Weights V_k Π_{j<k} (1 − V_j), on atoms drawn from the base.
+
+    Partitions, values and counts are exact: sticks are broken until every item has an atom. Masses and measures
+    break sticks until at most `tolerance` is left, and spread that remainder by the base.
+
+    Parameters
+    ----------
+    tolerance : float, optional
+        By default the smallest power of ten from 1e-2 to 1e-10 that takes at most 12 times the sticks of 1e-2, or
+        at most 300. That is 1e-10 for any Dirichlet process, and 1e-3 at a discount of 0.5.
+
+    Examples
+    --------
+    >>> G = rm.PitmanYorProcess(1.0, 0.25).sample_measure(representation=rm.StickBreaking(1e-6), rng=0)
+    >>> G.remainder <= 1e-6
+    True
+    """
+
+    name = "stick_breaking"
+    tolerance: float | None = parameter(above=0, below=1, default=None)
+
+    def supports(self, process: Any) -> bool:
+        return hasattr(process, "start_sticks")
+
+    def affordable(self, process: Any, atoms: float) -> Representation:
+        return attrs.evolve(self, tolerance=_truncation(process).loosened(self.tolerance, atoms))
+
+    def error(self, process: Any, query: str) -> float:
+        return _truncation(process).resolve(self.tolerance)[0] if query in ("masses", "measure") else 0.0
+
+    def sample_partition(self, process: BreaksSticks, n: int, size: int, rng: Generator) -> Ints:
+        labels, placed = np.zeros((size, n), dtype=np.int64), np.zeros(size, dtype=np.int64)
+        for rows, start, hits in self._hits(process, n, size, rng):
+            scatter(hits, start, rows, placed, rng, labels)
+        return labels
+
+    def sample_counts(self, process: BreaksSticks, probabilities: Floats, n: int, rng: Generator) -> Ints:
+        fixed, (size, cells) = len(process.observed_sizes), probabilities.shape
+        counts = np.zeros((size, fixed + cells), dtype=np.int64)
+        for rows, start, hits in self._hits(process, n, size, rng):
+            if start < fixed:
+                counts[rows, :fixed] = hits
+            else:
+                counts[rows, fixed:] += drop_in_cells(hits, probabilities[rows], rng)
+        return counts
+
+    def _hits(self, process: BreaksSticks, n: int, size: int, rng: Generator) -> Iterator[tuple[Ints, int, Ints]]:
+        """How many of n items fall on each stick, a chunk at a time: the rows, the first stick, the counts."""
+        fixed, truncation = len(process.observed_sizes), _truncation(process)
+        expected = truncation.atoms_to_seat(n, process.size_biased)
+        waiting = np.full(size, n)
+        for walk in Walk.in_batches(size, expected, fixed, truncation):
+            sticks = process.start_sticks(len(walk.rows), rng)
+            while (rows := walk.keep(waiting[walk.rows] > 0)).size:
+                start, count = walk.advance()
+                hits, left = np.zeros((len(rows), count), dtype=np.int64), waiting[rows]
+                size_biased = bool(process.size_biased) and start >= fixed
+                _share_out(*sticks.take(rows - walk.first_row, start, count), size_biased, left, rng, hits)
+                waiting[rows] = left
+                yield rows, start, hits
+
+    def sample_masses(self, process: BreaksSticks, probabilities: Floats, rng: Generator) -> Floats:
+        fixed, (size, cells), truncation = len(process.observed_sizes), probabilities.shape, _truncation(process)
+        tolerance, expected = truncation.resolve(self.tolerance)
+        masses, log_left = np.zeros((size, fixed + cells)), np.zeros(size)
+        for walk in Walk.in_batches(size, expected, fixed, truncation):
+            sticks = process.start_sticks(len(walk.rows), rng)
+            while (rows := walk.keep(log_left[walk.rows] > np.log(tolerance))).size:
+                start, count = walk.advance()
+                log_weights, left = _log_weights(*sticks.take(rows - walk.first_row, start, count), log_left[rows])
+                log_left[rows] = left[:, -1]
+                if start < fixed:
+                    masses[rows, :fixed] = np.exp(log_weights)
+                else:
+                    masses[rows, fixed:] += drop_in_cells(np.exp(log_weights), probabilities[rows], rng)
+        masses[:, fixed:] += np.exp(log_left)[:, None] * probabilities
+        return masses
+
+    def sample_measure(self, process: BreaksSticks, rng: Generator) -> DiscreteMeasure:
+        tolerance, _ = _truncation(process).resolve(self.tolerance)
+        return draw_measure(process, lambda own: _StickWeights(process, process.start_sticks(1, own)), tolerance, rng)
