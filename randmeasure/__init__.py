@@ -64,6 +64,6 @@ __all__ = [
 
 def __getattr__(name: str) -> ModuleType:
     # These need optional extras, so they are imported on first use.
-    if name in ("plot",):
+    if name in ("plot", "testing"):
         return importlib.import_module(f"{__name__}.{name}")
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -76,13 +76,10 @@ class Atomic(Base):
         if not self.remainder:
             return np.asarray(atoms[np.minimum(index, len(atoms) - 1)])
         # The remainder may reach the level before the next atom does.
-        needed = np.clip(q - before[index], 0.0, self.remainder) / self.remainder
-        between = np.maximum(self.base._quantile(needed), np.append(-np.inf, atoms)[index])
-        return np.asarray(np.minimum(np.where(needed < 1, between, np.inf), self._upper_ends()[index]))
-
-    def _upper_ends(self) -> Floats:
-        atoms = self._steps[0]
-        return np.append(atoms, atoms.max(initial=float(self.base._quantile(np.array(1.0)))))
+        needed = q - before[index]
+        between = self.base._quantile(np.clip(needed, 0.0, self.remainder) / self.remainder)
+        between = np.where((needed <= self.remainder) | (index == len(atoms)), between, np.inf)
+        return np.asarray(np.clip(between, np.append(-np.inf, atoms)[index], np.append(atoms, np.inf)[index]))
 
     def _density(self, x: Floats) -> Floats:
         return self.remainder * self.base._density(x) if self.remainder else np.zeros(x.shape)

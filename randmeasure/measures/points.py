@@ -32,6 +32,15 @@ def array_key(array: Values) -> Hashable:
     return array.shape, (array + 0.0).astype(float).tobytes() if is_numeric(array) else tuple(keys(array))
 
 
+def _numeric_shape(item: Hashable) -> tuple[int, ...] | None:
+    """The shape of a number or of nested tuples of numbers, and None for a label."""
+    if not isinstance(item, tuple):
+        return () if isinstance(item, numbers.Real) else None
+    inner = set(map(_numeric_shape, item))
+    shape = inner.pop() if len(inner) == 1 else None
+    return None if shape is None else (len(item), *shape)
+
+
 def as_points(points: Iterable[Any], name: str) -> Values:
     """A read-only array that keeps each point's type, where NumPy would turn [1, "a"] into text."""
     if isinstance(points, str | bytes) or not isinstance(points, Iterable):
@@ -41,10 +50,10 @@ def as_points(points: Iterable[Any], name: str) -> Values:
     items = [key(point) for point in points]
     if isinstance(points, set | frozenset):  # their order differs between runs
         items.sort(key=repr)
-    vectors = all(isinstance(item, tuple) for item in items) and len({len(item) for item in items}) == 1  # type: ignore[arg-type]
-    scalars = [entry for item in items for entry in item] if vectors else items  # type: ignore[attr-defined]
-    if all(isinstance(item, numbers.Real) for item in scalars) or all(type(item) is str for item in items):
+    if len(shapes := set(map(_numeric_shape, items))) == 1 and None not in shapes:
         return read_only(np.array(items))
+    if all(type(item) is str for item in items):
+        return read_only(np.array(items, dtype=str if items else float))
     return read_only(np.fromiter(items, dtype=object, count=len(items)))
 
 

@@ -1,6 +1,7 @@
 """SciPy's three kinds of distribution as bases."""
 
 import copy
+import copyreg
 import functools
 import numbers
 import reprlib
@@ -19,6 +20,15 @@ from randmeasure.measures.sets import FiniteSet, Set
 
 _CLASSIC = (stats.rv_continuous, stats.rv_discrete)
 _SETTINGS = ("abseps", "releps", "maxpts", "allow_singular")  # of SciPy's numerics, not of the distribution
+
+
+def _blank_normal() -> Any:
+    return object.__new__(stats.Normal)
+
+
+# Left alone, SciPy unpickles Normal(mu=1, sigma=2) as a standard normal, and cannot pickle a frozen multinomial.
+copyreg.pickle(stats.Normal, lambda normal: (_blank_normal, (), vars(normal)))
+copyreg.pickle(type(stats.multinomial(1, [1.0])), lambda frozen: (type(frozen), (frozen.n, frozen.p)))
 
 
 def _numeric_items(namespace: dict[str, Any]) -> dict[str, Values]:

@@ -1,0 +1,33 @@
+"""A built-in process seen through one defining method, so that all else takes the derived routes."""
+
+import attrs
+
+import randmeasure as rm
+
+
+@attrs.frozen
+class FromEppf(rm.RandomProbabilityMeasure):
+    source: rm.PartitionProcess
+
+    def log_eppf(self, sizes):
+        return self.source.log_eppf(sizes)
+
+
+@attrs.frozen
+class FromV(rm.GibbsTypeProcess):
+    source: rm.GibbsTypeProcess
+
+    @property
+    def discount(self):
+        return self.source.discount
+
+    def log_v(self, n, k):
+        return self.source.log_v(n, k)
+
+
+@attrs.frozen
+class FromSticks(rm.StickBreakingProcess):
+    source: rm.StickBreakingProcess
+
+    def stick_parameters(self, k):
+        return self.source.stick_parameters(k)

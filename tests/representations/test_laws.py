@@ -1,0 +1,133 @@
+"""Each representation's draws against exact laws, at a false-alarm rate of ALARM a test."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import stats
+
+import randmeasure as rm
+from randmeasure.testing import strategies
+from tests.goodness import ALARM, by_first_appearance, cell_counts, chi_square, mean_test, restaurant
+from tests.processes.derived import FromEppf, FromSticks, FromV
+
+DP, PY = rm.DirichletProcess, rm.PitmanYorProcess
+ROUTES = ["urn", "stick_breaking", "finite_partition"]
+PARAMETERS = [(0.125, 0), (6, 0), (1, 0.5), (-0.25, 0.5), (0, 0.25), (1, 0.875), (1.5, -0.5)]
+CUTS, PROBABILITIES = [0.2, 0.5], [0.2, 0.3, 0.5]
+
+
+@pytest.mark.parametrize("route", ROUTES)
+@pytest.mark.parametrize(("t", "d"), PARAMETERS)
+def test_partitions(route, t, d):
+    size = 5000 if route == "finite_partition" and d else 100_000
+    draws = PY(t, d).sample_partition(4, size, representation=route, rng=0)
+    assert chi_square(draws, restaurant(t, d, 4)) > ALARM
+    assert chi_square(draws, restaurant(t + 1 if d >= 0 else t - d, d, 4)) < ALARM
+
+
+@pytest.mark.parametrize("route", ROUTES)
+@pytest.mark.parametrize(("t", "d"), PARAMETERS)
+def test_counts(route, t, d):
+    draws = PY(t, d).sample_counts(CUTS, 5, 100_000, representation=route, rng=0)
+    assert chi_square(draws, cell_counts(restaurant(t, d, 5), PROBABILITIES)) > ALARM
+    if d > 0:  # the Dirichlet law with the same variance
+        assert chi_square(draws, cell_counts(restaurant((t + d) / (1 - d), 0, 5), PROBABILITIES)) < ALARM
+
+
+@pytest.mark.parametrize("route", [rm.Urn(0.01), rm.StickBreaking(1e-3), rm.FinitePartition()])
+@pytest.mark.parametrize(("t", "d"), [(3, 0), (1, 0.25), (-0.125, 0.25), (1.5, -0.5)])
+def test_masses_mix_multinomials_to_the_law_of_the_counts(route, t, d):
+    masses = PY(t, d).sample_masses(CUTS, 20_000, representation=route, rng=0)
+    counts = np.random.default_rng(1).multinomial(4, masses.clip(0, 1))
+    assert chi_square(counts, cell_counts(restaurant(t, d, 4), PROBABILITIES)) > ALARM
+    assert chi_square(counts, cell_counts(restaurant(t + 2, d, 4), PROBABILITIES)) < ALARM
+
+
+def test_stable_masses_follow_the_arcsine_law():
+    masses = PY(0, 0.5).sample_masses([0.5], 50_000, rng=0)
+    assert stats.kstest(masses[:, 0], stats.arcsine.cdf).pvalue > ALARM
+
+
+@pytest.mark.parametrize("route", ROUTES)
+@pytest.mark.parametrize("d", [0, 0.25, -0.5])
+def test_posteriors(route, d):
+    posterior = (PY(2, d) if d else DP(2)).posterior([0.1, 0.1, 0.7])
+    labels, exact = restaurant(2, d, 3, given=[2, 1]), route != "finite_partition" or d == 0
+    counts = posterior.sample_counts(CUTS, 3, 50_000, representation=route, rng=0)
+    assert chi_square(counts, cell_counts(labels, PROBABILITIES, fixed_cells=[0, 2])) > ALARM
+    assert chi_square(counts, cell_counts(labels, PROBABILITIES, fixed_cells=[2, 0])) < ALARM
+    values = posterior.sample_values(3, 50_000 if exact else 5000, representation=route, rng=0)
+    known = [list(dict.fromkeys([0.1, 0.7, *row])) for row in values.tolist()]
+    assert (
+        chi_square([list(map(order.index, row)) for order, row in zip(known, values.tolist(), strict=True)], labels)
+        > ALARM
+    )
+    if d:
+        partitions = posterior.sample_partition(3, 5000, representation=route, rng=0)
+        assert chi_square(partitions, by_first_appearance(labels)) > ALARM
+
+
+@pytest.mark.parametrize("derived", [FromEppf, FromV, FromSticks])
+@pytest.mark.parametrize(("t", "d"), [(1, 0.25), (1.5, -0.5)])
+def test_derived_samplers(derived, t, d):
+    draws = derived(PY(t, d)).sample_partition(5, 30_000, rng=0)
+    assert chi_square(draws, restaurant(t, d, 5)) > ALARM
+    assert chi_square(draws, restaurant(t + 0.5, d, 5)) < ALARM
+
+
+def test_sticks_that_are_not_size_biased_get_no_shortcut():
+    class Flat(rm.StickBreakingProcess):
+        def stick_parameters(self, k):
+            return 5.0, 5.0
+
+    ties = Flat().sample_partition(2, 50_000, rng=0)[:, 1] == 0
+    assert mean_test(ties, (3 / 11) / (1 - 3 / 11)) > ALARM  # E V² / (1 − E (1 − V)²)
+    assert mean_test(ties, 1 / 2) < ALARM  # E V, which the shortcut gives
+
+
+@pytest.mark.parametrize(
+    ("process", "route"),
+    [
+        *((DP(20), route) for route in ROUTES),
+        *((PY(1, 0.9), route) for route in ROUTES[:2]),
+        (FromV(PY(1, 0.9)), "urn"),
+    ],
+)
+def test_large_partitions(process, route):
+    t, d = (20, 0) if process == DP(20) else (1, 0.9)
+    labels, mean = process.sample_partition(500, 4000, representation=route, rng=0), 1.0
+    for n in range(1, 500):
+        mean += (t + d * mean) / (t + n)
+    assert mean_test(labels.max(axis=1) + 1, mean) > ALARM
+    assert mean_test((labels[:, :-1] == labels[:, -1:]).mean(axis=1), (1 - d) / (1 + t)) > ALARM
+
+
+def test_measures_come_in_size_biased_order():
+    weights = np.array([G.weights[:2] for G in PY(3, 0.25).sample_measure(1500, rng=0)])
+    assert stats.kstest(weights[:, 0], stats.beta(0.75, 3.25).cdf).pvalue > ALARM
+    assert stats.kstest(weights[:, 1] / (1 - weights[:, 0]), stats.beta(0.75, 3.5).cdf).pvalue > ALARM
+
+
+@pytest.mark.parametrize("route", ROUTES)
+@pytest.mark.parametrize("concentration", [4e-4, 1e-305])
+def test_tiny_dirichlet_parameters(route, concentration):
+    masses = DP(concentration).sample_masses([0.25, 0.5, 0.75], 2000, representation=route, rng=0)
+    np.testing.assert_allclose(masses.sum(axis=1), 1)
+    assert chi_square(masses.argmax(axis=1), {(cell,): 0.25 for cell in range(4)}) > ALARM
+
+
+@given(strategies.pitman_yor_processes(), st.integers(0, 9), st.sampled_from([None, 0, 3, (2, 1)]), strategies.cells())
+def test_representations_give_results_of_one_shape(process, n, size, cells):
+    shape, impossible = np.zeros(size or ()).shape if size != 0 else (0,), [process.mean(cell) == 0 for cell in cells]
+    for route in (rm.Urn(0.1), rm.StickBreaking(0.1).affordable(process, 300), rm.FinitePartition(0.1)):
+        labels = process.sample_partition(n, size, representation=route, rng=0)
+        counts = process.sample_counts(cells, n, size, representation=route, rng=0)
+        masses = process.sample_masses(cells, size, representation=route, rng=0)
+        assert (labels.shape, counts.shape, masses.shape) == ((*shape, n), *[(*shape, len(cells))] * 2)
+        assert (np.diff(np.maximum.accumulate(labels, axis=-1), prepend=-1) <= 1).all()
+        assert (counts.sum(axis=-1) == n).all()
+        np.testing.assert_allclose(masses.sum(axis=-1), 1)
+        assert not masses[..., impossible].any()
+        assert not counts[..., impossible].any()
+        np.testing.assert_array_equal(masses, process.sample_masses(cells, size, representation=route, rng=0))
