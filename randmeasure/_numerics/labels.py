@@ -6,7 +6,7 @@ import numpy as np
 from numpy.random import Generator
 
 from randmeasure._compile import compiled
-from randmeasure._numerics.variates import draw_index
+from randmeasure._numerics.variates import draw_from_cumulative, draw_index
 from randmeasure._types import Floats, Ints, Values
 
 BATCH_ENTRIES = 2**18
@@ -76,13 +76,7 @@ def _add_to_cells(amounts: Values, cumulative: Floats, rng: Generator, totals: V
     for row in range(amounts.shape[0]):
         for amount in amounts[row]:
             if amount > 0:
-                u = rng.random() * cumulative[row, -1]
-                cell, length = 0, cumulative.shape[1]
-                while length > 1:  # bisection without a branch to mispredict
-                    half = length // 2
-                    cell += half * (cumulative[row, cell + half - 1] <= u)
-                    length -= half
-                totals[row, cell] += amount
+                totals[row, draw_from_cumulative(cumulative[row], rng)] += amount
 
 
 def drop_in_cells(amounts: Values, probabilities: Floats, rng: Generator) -> Values:

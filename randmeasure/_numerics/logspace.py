@@ -42,6 +42,12 @@ def log_add(a: float, b: float) -> float:
 
 
 @compiled
+def softplus(x: float) -> float:
+    """log(1 + exp(x))."""
+    return log_add(0.0, x)
+
+
+@compiled
 def _stirling_tail_step(y: float, shift: float) -> float:
     """The change in the tail of Stirling's series from y to y + shift."""
     shrink = -shift / (y + shift)  # (y / (y + shift))^power − 1, built up without cancellation

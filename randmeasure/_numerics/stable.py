@@ -43,6 +43,15 @@ def draw_log_stable(discount: float, log_scale: float, rng: Generator) -> float:
 
 
 @compiled
+def draw_angle(precision: float, rng: Generator) -> tuple[float, float]:
+    """A proposal for u, half normal or else uniform, and how far its log density lies below its peak."""
+    if precision <= 0.25:
+        return math.pi * rng.random(), 0.0
+    half_normal = abs(rng.standard_normal())
+    return half_normal / math.sqrt(precision), half_normal**2 / 2
+
+
+@compiled
 def _excess(offset: float, discount: float) -> float:
     """h(1 + offset)."""
     return (1 - discount) * offset + discount * math.expm1(-(1 - discount) / discount * math.log1p(offset))
@@ -65,11 +74,7 @@ def _draw_under_envelope(discount: float, beta: float, rng: Generator) -> float:
     left, left_run = _tangent(math.expm1(max(log_low, -10.0)), discount, beta)
     precision = (beta - 1) * discount * (1 - discount)
     while True:
-        if precision > 0.25:
-            half_normal = abs(rng.standard_normal())
-            u, slack = half_normal / math.sqrt(precision), half_normal**2 / 2
-        else:
-            u, slack = math.pi * rng.random(), 0.0
+        u, slack = draw_angle(precision, rng)
         offset = left + left_run + rng.random() * (right + right_run - left - left_run)
         if not left <= offset <= right:
             depth = rng.standard_exponential()
@@ -98,14 +103,17 @@ def draw_log_tilted_stable(discount: float, log_beta: float, rng: Generator) -> 
 
 
 @compiled
-def _fill_log_tilted_stable(discount: float, log_beta: Floats, rng: Generator, out: Floats) -> None:
+def _fill_log_tilted_stable(discount: float, log_beta: Floats, tilted: bool, rng: Generator, out: Floats) -> None:
     for i in range(out.size):
-        out[i] = draw_log_tilted_stable(discount, log_beta[i], rng)
+        if tilted or log_beta[i] == -math.inf:
+            out[i] = draw_log_tilted_stable(discount, log_beta[i], rng)
+        else:
+            out[i] = draw_log_stable(discount, log_beta[i], rng)
 
 
-def log_tilted_stable(discount: float, log_beta: Floats, rng: Generator) -> Floats:
-    """log of independent tilted stable variates, one for each of `log_beta`."""
+def log_tilted_stable(discount: float, log_beta: Floats, rng: Generator, tilted: bool = True) -> Floats:
+    """log of independent variates, one for each of `log_beta`; if not `tilted`, with exponent β s^σ."""
     shape, (flat,) = flat_broadcast(log_beta)
     out = np.empty(flat.size)
-    _fill_log_tilted_stable(discount, flat, rng, out)
+    _fill_log_tilted_stable(discount, flat, tilted, rng, out)
     return out.reshape(shape)

@@ -1,9 +1,12 @@
 """Generalized Stirling numbers, as ratios of neighbours, which neither overflow nor underflow."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from randmeasure._compile import compiled
 from randmeasure._limits import require_memory, require_steps
+from randmeasure._numerics.logspace import log_rising
 from randmeasure._types import Floats
 
 _STEPS_A_CALL = 10**8  # keeps Ctrl-C live
@@ -44,3 +47,13 @@ def stirling_ratios(m: int, discount: float, start_weight: float, low: int, high
     for start in range(0, m, block):
         _advance(rows, weights, start, min(start + block, m), m - low - 1)
     return np.array(rows[m % 2, low + 1 :])
+
+
+def log_stirling_rows(n: int, discount: float, most_blocks: int) -> Iterator[Floats]:
+    """For m = 1, ..., n, the log of the total weight Π (1 − σ)_{n_j − 1} of m items in k = 1, 2, ... blocks."""
+    require_steps(30.0 * n * most_blocks, f"the expected counts by size among {n} items")
+    rows, weights = np.zeros((2, most_blocks + 1)), 1 - discount * np.arange(1.0, most_blocks + 2)
+    log_one_block = log_rising(1 - discount, np.arange(n))
+    for i in range(n):
+        yield log_one_block[i] + np.append(0.0, np.cumsum(np.log(rows[i % 2, 1 : min(i + 1, most_blocks)])))
+        _advance(rows, weights, i, i + 1, n)

@@ -49,6 +49,18 @@ def draw_index(length: int, rng: Generator) -> int:
 
 
 @compiled
+def draw_from_cumulative(cumulative: Floats, rng: Generator) -> int:
+    """An index, from the running sums of its weights, by a bisection with no branch to mispredict."""
+    u = rng.random() * cumulative[-1]
+    index, length = 0, cumulative.size
+    while length > 1:
+        half = length // 2
+        index += half * (cumulative[index + half - 1] <= u)
+        length -= half
+    return index
+
+
+@compiled
 def draw_binomial(n: int, log_p: float, log_q: float, rng: Generator) -> int:
     """One Binomial(n, p) variate, from log p and log(1 − p)."""
     rare, log_common = math.exp(min(log_p, log_q)), max(log_p, log_q)
@@ -71,8 +83,9 @@ def _fill_log_gamma(shapes: Floats, rng: Generator, out: Floats) -> None:
 @compiled
 def _fill_log_beta(a: Floats, b: Floats, rng: Generator, log_v: Floats, log_rest: Floats) -> None:
     for row in range(log_v.shape[0]):
+        shapes = b[min(row, b.shape[0] - 1)]
         for k in range(a.size):
-            log_v[row, k], log_rest[row, k] = draw_log_beta(a[k], b[k], rng)
+            log_v[row, k], log_rest[row, k] = draw_log_beta(a[k], shapes[k], rng)
 
 
 def log_gamma(shapes: Any, rng: Generator) -> Floats:
@@ -84,8 +97,9 @@ def log_gamma(shapes: Any, rng: Generator) -> Floats:
 
 
 def log_beta(a: Any, b: Any, rows: int, rng: Generator) -> tuple[Floats, Floats]:
-    """log V and log(1 − V), with V[row, k] ~ Beta(a[k], b[k])."""
-    _, (a, b) = flat_broadcast(a, b)
+    """log V and log(1 − V), with V[row, k] ~ Beta(a[k], b[k]), or Beta(a[k], b[row, k]) if b has rows."""
+    b = np.array(b, dtype=np.float64, ndmin=2, order="C")
+    a = np.full(b.shape[1], a, dtype=np.float64)
     log_v, log_rest = np.empty((rows, a.size)), np.empty((rows, a.size))
     _fill_log_beta(a, b, rng, log_v, log_rest)
     return log_v, log_rest

@@ -66,7 +66,7 @@ def _estimates(
 
 def _routes(process: Process, representations: Any) -> list[Representation]:
     if representations is None:
-        return [as_representation(name).affordable(process, _MOST_ATOMS) for name in process.representations]
+        return [as_representation(name) for name in process.representations]
     listed = [representations] if isinstance(representations, str | Representation) else representations
     routes = [as_representation(representation) for representation in listed]
     for route in routes:
@@ -122,6 +122,8 @@ def compare(
             columns = []
             for route in (route for route in routes if route.answers(experiment.query)):
                 try:
+                    if representations is None and experiment.query in ("masses", "measure"):
+                        route = route.affordable(each, _MOST_ATOMS)
                     columns.append(list(_estimates(each, experiment, route, draws, generator)))
                 except LimitError as error:
                     if representations is not None:

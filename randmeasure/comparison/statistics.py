@@ -8,11 +8,12 @@ from typing import Any
 import attrs
 import numpy as np
 
+from randmeasure._numerics.logspace import log
 from randmeasure._types import Floats
 from randmeasure.measures import Base, Box, FiniteSet, Interval, Set
 from randmeasure.measures.conversion import as_base
 from randmeasure.measures.points import is_numeric, keys
-from randmeasure.processes import GibbsTypeProcess, PartitionProcess, RandomProbabilityMeasure
+from randmeasure.processes import CompletelyRandomMeasure, PartitionProcess, RandomMeasure, RandomProbabilityMeasure
 
 
 @attrs.frozen
@@ -60,7 +61,7 @@ def bounded(name: str, values: Callable[[Any], Any], exact: float, spread: float
 
 def sample_size(process: Any, setting: Setting) -> int:
     """The user's n, or one at which the exact laws are quick."""
-    return setting.n or (10 if isinstance(process, GibbsTypeProcess) else 4)
+    return setting.n or (10 if process.gibbs_form else 4)
 
 
 @experiments.register
@@ -97,14 +98,9 @@ def _of_probability_measures(process: RandomProbabilityMeasure, setting: Setting
         bounded("P(N(A) = 0)", lambda x: x[:, 0] == 0, process.moment(~a, n), 1),
     ]
     yield Experiment("counts", functools.partial(process.sample_counts, cells, n), counts, note)
-    masses = _mass_statistics(process, a, b, 2 * n if isinstance(process, GibbsTypeProcess) else n)
+    masses = _mass_statistics(process, a, b, 2 * n if process.gibbs_form else n)
     yield Experiment("masses", functools.partial(process.sample_masses, cells), masses, note)
-
-    def draw_measures(**arguments: Any) -> Floats:
-        size = arguments.pop("size")
-        return np.array([[process.sample_measure(**arguments)(a)] for _ in range(size)])
-
-    yield Experiment("measure", draw_measures, masses[:2], note, share_of_draws=0.1)
+    yield Experiment("measure", functools.partial(_measures_at, process, a), masses[:2], note, share_of_draws=0.1)
 
 
 def _mass_statistics(process: RandomProbabilityMeasure, a: Set, b: Set, power: int) -> list[Statistic]:
@@ -132,6 +128,33 @@ def _mass_statistics(process: RandomProbabilityMeasure, a: Set, b: Set, power: i
             lambda e: min(1.0, power * e),
         ),
     ]
+
+
+@experiments.register
+def _of_completely_random_measures(process: CompletelyRandomMeasure, setting: Setting) -> Iterator[Experiment]:
+    a, b = setting.sets or default_sets(process.atom_law)
+    p, q, log_u = process.atom_law(a), process.atom_law(b), -process.series("size_biased").log_scale(0.0)
+
+    def transform(name: str, weights: list[float], exponent: float) -> Statistic:
+        def values(masses: Floats) -> Floats:
+            return np.asarray(np.exp(-np.exp(np.minimum(log(masses[:, : len(weights)] @ weights) + log_u, 700))))
+
+        # An error of e times the total T moves the exponent by e u T, which matters only while u μ(A) is small.
+        return Statistic(name, values, math.exp(-exponent), 1.0, lambda e: min(1.0, e * max(weights) / max(p, 1e-300)))
+
+    far = float(np.exp(process._log_laplace(log_u + math.log(10))))
+    statistics = [
+        transform("E exp(−u μ(A))", [1.0], p),
+        transform("E exp(−10u μ(A))", [10.0], p * far),
+        transform("E exp(−u μ(A ∪ B))", [1.0, 1.0], p + q),
+    ]
+    note = f"A = {a!r}, B = {b!r}; u is where the Laplace exponent is 1."
+    yield Experiment("masses", functools.partial(process.sample_masses, [a, b, ~(a | b)]), statistics, note)
+    yield Experiment("measure", functools.partial(_measures_at, process, a), statistics[:2], note, share_of_draws=0.1)
+
+
+def _measures_at(process: RandomMeasure, region: Set, size: int, **arguments: Any) -> Floats:
+    return np.array([[process.sample_measure(**arguments)(region)] for _ in range(size)])
 
 
 def default_sets(base: Base) -> tuple[Set, Set]:

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.random import Generator
 
 from randmeasure._limits import require_memory
-from randmeasure._numerics.logspace import log_normalize
+from randmeasure._numerics.logspace import log_normalize, log_sum
 from randmeasure._numerics.variates import categorical
 from randmeasure._parameters import OPEN_UNIT
 from randmeasure._types import Floats, Values
@@ -31,8 +31,8 @@ class JumpSource(Protocol):
     def sums_to_one(self) -> bool:
         """Whether the sizes are already weights, which refining then leaves as they are."""
 
-    def take(self, count: int) -> tuple[Floats, Floats]:
-        """The logs of about `count` more sizes, and of the total that is left after each."""
+    def take(self, count: int) -> tuple[Floats, Floats, Floats]:
+        """The logs of about `count` more sizes, of the total left after each, and of a bound on that total."""
 
     def require_reachable(self, tolerance: float) -> None:
         """Refuse a tolerance that would need more atoms than fit in memory."""
@@ -43,7 +43,7 @@ class _Chunk:
     atoms: Values
     log_sizes: Floats
     log_left: Floats
-    log_remainders: Floats  # what is left, as a share of the total
+    log_remainders: Floats  # a bound on what is left, as a share of the total
     log_placed: float
 
 
@@ -67,19 +67,19 @@ class AtomStream:
     def _next_chunk(self) -> _Chunk:
         made = sum(len(chunk.atoms) for chunk in self.chunks)
         if made == 0 and self.fixed_atoms is not None:
-            log_sizes, log_left = self.source.take(len(self.fixed_atoms))
+            log_sizes, log_left, log_bound = self.source.take(len(self.fixed_atoms))
             atoms = self.fixed_atoms
         else:
             count = min(max(64, made * 3 if made < 1024 else made // 2), 2**18)
             advice = "Its weights decay too slowly; the process's sample_values draws from a fresh measure exactly."
             require_memory((made + count) * BYTES_AN_ATOM, f"a measure of {made + count} atoms", advice)
-            log_sizes, log_left = self.source.take(count)
+            log_sizes, log_left, log_bound = self.source.take(count)
             atoms = self.base._draw(len(log_sizes), self.rng)
         before = self.chunks[-1].log_placed if self.chunks else -math.inf
         peak = max(before, log_sizes.max())
         with np.errstate(divide="ignore"):
             log_placed = peak + np.log(math.exp(before - peak) + np.cumsum(np.exp(log_sizes - peak)))
-        log_remainders = log_left - np.logaddexp(log_left, log_placed)
+        log_remainders = log_bound - np.logaddexp(log_left, log_placed)
         return _Chunk(atoms, log_sizes, log_left, log_remainders, log_placed[-1])
 
     def measure(self, tolerance: float) -> "DiscreteMeasure":
@@ -92,9 +92,9 @@ class AtomStream:
         end = len(last.atoms) if keep_all else int(np.argmax(last.log_remainders <= log_tolerance)) + 1
         atoms = np.concatenate([*(chunk.atoms for chunk in earlier), last.atoms[:end]])
         logs = np.concatenate([*(chunk.log_sizes for chunk in earlier), last.log_sizes[:end], last.log_left[[end - 1]]])
-        logs = logs if self.source.sums_to_one else log_normalize(logs)
+        log_total, logs = (0.0, logs) if self.source.sums_to_one else (float(log_sum(logs)), log_normalize(logs))
         return DiscreteMeasure(
-            read_only(atoms), read_only(logs[:-1]), math.exp(logs[-1]), tolerance, self, (index, end)
+            read_only(atoms), read_only(logs[:-1]), math.exp(logs[-1]), tolerance, self, (index, end), log_total
         )
 
     def draw_beyond(self, position: tuple[int, int], count: int, rng: Generator) -> Values:
@@ -143,6 +143,7 @@ class DiscreteMeasure(Atomic):
     tolerance: float = attrs.field(eq=False)
     _stream: AtomStream = attrs.field(eq=False)
     _position: tuple[int, int] = attrs.field(eq=False)
+    _log_total: float = attrs.field(eq=False)
 
     @functools.cached_property
     def weights(self) -> Floats:  # type: ignore[override]

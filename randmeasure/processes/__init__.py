@@ -1,7 +1,23 @@
 """The abstract hierarchy, and one file for each process."""
 
+from randmeasure.processes._species import GrowthCurve
+from randmeasure.processes.beta import BetaProcess
+from randmeasure.processes.completely_random import CompletelyRandomMeasure
 from randmeasure.processes.dirichlet import DirichletProcess
+from randmeasure.processes.finite_mixture import MixtureOfFiniteMixtures
+from randmeasure.processes.generalized_gamma import (
+    GammaProcess,
+    GeneralizedGammaProcess,
+    InverseGaussianProcess,
+    StableProcess,
+)
 from randmeasure.processes.gibbs import GibbsTypeProcess
+from randmeasure.processes.normalized import NormalizedRandomMeasure
+from randmeasure.processes.normalized_gamma import (
+    NormalizedGeneralizedGamma,
+    NormalizedInverseGaussian,
+    NormalizedStable,
+)
 from randmeasure.processes.partition import PartitionProcess
 from randmeasure.processes.pitman_yor import PitmanYorProcess
 from randmeasure.processes.posterior import Posterior
@@ -10,13 +26,25 @@ from randmeasure.processes.random_measure import RandomMeasure, RandomProbabilit
 from randmeasure.processes.stick_breaking import StickBreakingProcess
 
 __all__ = [
+    "BetaProcess",
+    "CompletelyRandomMeasure",
     "DirichletProcess",
+    "GammaProcess",
+    "GeneralizedGammaProcess",
     "GibbsTypeProcess",
+    "GrowthCurve",
+    "InverseGaussianProcess",
+    "MixtureOfFiniteMixtures",
+    "NormalizedGeneralizedGamma",
+    "NormalizedInverseGaussian",
+    "NormalizedRandomMeasure",
+    "NormalizedStable",
     "PartitionProcess",
     "PitmanYorProcess",
     "Posterior",
     "Process",
     "RandomMeasure",
     "RandomProbabilityMeasure",
+    "StableProcess",
     "StickBreakingProcess",
 ]

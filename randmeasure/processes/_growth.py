@@ -1,8 +1,7 @@
 """Small-sample laws of any exchangeable partition, by following every way in which its block sizes can grow."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -10,29 +9,30 @@ from randmeasure._limits import require_steps
 from randmeasure._numerics.combinatorics import num_growth_patterns
 from randmeasure._types import Floats
 
-STEPS_AN_EPPF = 1e5
+if TYPE_CHECKING:
+    from randmeasure.processes.partition import PartitionProcess
 
 
-def require_small(sizes: list[int], m: int) -> None:
+def require_small(process: "PartitionProcess", sizes: list[int], m: int) -> None:
     """Refuse a sample that is too large to enumerate."""
     advice = "A GibbsTypeProcess, which defines log_v, has exact laws at any size."
     patterns = num_growth_patterns(list(Counter(sizes).values()), m)
-    require_steps(5 * STEPS_AN_EPPF * patterns, f"following every partition of {m} more items", advice)
+    require_steps(8 * process.steps_an_eppf * patterns, f"following every partition of {m} more items", advice)
 
 
 def grow(
-    log_predictive: Callable[[Any], Floats], sizes: list[int], others: list[int], m: int, log_keep_new: float = 0.0
+    process: "PartitionProcess", sizes: list[int], others: list[int], m: int, log_keep_new: float = 0.0
 ) -> dict[tuple[int, ...], float]:
     """The log probability of each profile that `sizes` reaches when the next m items all avoid `others`.
 
     Each new block is kept, and not counted among the others, with probability ``exp(log_keep_new)``.
     """
-    require_small(sizes, m)
+    require_small(process, sizes, m)
     states = {tuple(sorted(sizes)): 0.0}
     for _ in range(m):
         reached: dict[tuple[int, ...], list[float]] = defaultdict(list)
         for profile, log_prob in states.items():
-            log_weights = log_predictive([*profile, *others])
+            log_weights = process.log_predictive_weights([*profile, *others])
             reached[(1, *profile)].append(log_prob + log_weights[-1] + log_keep_new)
             end = 0
             for size, blocks in Counter(profile).items():
@@ -43,9 +43,9 @@ def grow(
     return states
 
 
-def new_block_log_pmf(log_predictive: Callable[[Any], Floats], sizes: list[int], m: int) -> Floats:
+def new_block_log_pmf(process: "PartitionProcess", sizes: list[int], m: int) -> Floats:
     """log P(the next m items open j blocks), for j = 0, ..., m."""
-    states = grow(log_predictive, sizes, [], m)
+    states = grow(process, sizes, [], m)
     log_pmf = np.full(m + 1, -np.inf)
     np.logaddexp.at(log_pmf, [len(profile) - len(sizes) for profile in states], list(states.values()))
     return log_pmf

@@ -3,11 +3,14 @@
 from typing import Any, Self
 
 import attrs
+from numpy.random import Generator
 
 from randmeasure._parameters import parameter
 from randmeasure.measures import Base, FiniteMeasure, base_field
 from randmeasure.measures.atomic import Updated, observe
 from randmeasure.measures.conversion import as_finite_measure
+from randmeasure.processes._series import Arrivals, JumpSeries
+from randmeasure.processes.generalized_gamma import GammaProcess
 from randmeasure.processes.pitman_yor import PitmanYorProcess
 
 
@@ -37,6 +40,7 @@ class DirichletProcess(PitmanYorProcess):
     concentration: float = parameter(above=0)
     discount: float = attrs.field(default=0.0, init=False, repr=False)
     base: Base | None = base_field()
+    normalized = True
 
     @classmethod
     def from_measure(cls, measure: FiniteMeasure | dict[Any, float]) -> Self:
@@ -56,3 +60,11 @@ class DirichletProcess(PitmanYorProcess):
             earlier, mass, base = (base.atoms, base.amounts), base.mass, base.base
         updated = Updated(base, mass, *observe(base, observations, earlier))
         return DirichletProcess(updated.total, updated) if len(updated.atoms) else self
+
+    def series(self, order: str) -> JumpSeries:
+        """The series of the gamma process that this one normalizes; for `FergusonKlass`."""
+        return GammaProcess(self.concentration).series(order)
+
+    def start_arrivals(self, order: str, size: int, rng: Generator) -> Arrivals:
+        """The jumps of `size` independent draws; for `FergusonKlass`."""
+        return GammaProcess(self.concentration).start_arrivals(order, size, rng)

@@ -7,14 +7,16 @@ from typing import Any
 import numpy as np
 from numpy.random import Generator
 
-from randmeasure._arguments import as_blocks
+from randmeasure._arguments import as_blocks, as_count, as_sizes
 from randmeasure._compile import compiled
+from randmeasure._limits import require_memory
 from randmeasure._numerics.logspace import log_rising
-from randmeasure._parameters import Domain
+from randmeasure._parameters import OPEN_UNIT, Domain
 from randmeasure._types import Bools, Floats, Ints
 from randmeasure.measures import CountLaw
 from randmeasure.processes._definitions import logs_for_each
 from randmeasure.processes._gibbs_law import GibbsCountLaw
+from randmeasure.processes._species import GrowthCurve, log_binomials, log_block_probabilities, rarefy
 from randmeasure.processes.partition import PartitionProcess
 
 
@@ -79,6 +81,10 @@ class GibbsTypeProcess(PartitionProcess):
         """A bound on the number of clusters in any sample."""
         return math.inf
 
+    @property
+    def gibbs_form(self) -> "GibbsTypeProcess":
+        return self
+
     def log_eppf(self, sizes: Any) -> float:
         blocks = np.sort(as_blocks(sizes))
         if len(blocks) == 0:
@@ -105,6 +111,40 @@ class GibbsTypeProcess(PartitionProcess):
     def _var_new_clusters(self, n: int, k: int, m: int) -> float | None:
         """The same for the variance."""
         return None
+
+    def expected_size_counts(self, n: int) -> Floats:
+        """The expected number of clusters of each size 1, ..., n among n items."""
+        n = as_count(n, "n")
+        require_memory(64.0 * n, f"n={n}")
+        return np.exp(log_binomials(n) + self._log_block_probabilities(n)) if n else np.empty(0)
+
+    def _log_block_probabilities(self, n: int) -> Floats:
+        return log_block_probabilities(self, n)
+
+    def growth_curve(self, n: Any, sizes: Any = (), level: float = 0.9) -> GrowthCurve:
+        """The number of clusters at each of the sample sizes `n`, given a sample with block sizes `sizes`.
+
+        Up to that sample's size it is the rarefaction curve, which no process changes; its band is normal, from the
+        exact variance. Beyond it is the extrapolation curve, whose band is from the exact law. With no sample it
+        is the prior's.
+        """
+        at, blocks, level = as_sizes(np.atleast_1d(n), "n"), as_blocks(sizes), OPEN_UNIT.check(level, "level")
+        observed, columns = int(blocks.sum()), np.empty((3, len(at)))
+        for i, items in enumerate(at.tolist()):
+            if items <= observed:
+                columns[:, i] = rarefy(blocks, items, level)
+            else:
+                law = self._new_clusters(blocks, items - observed)
+                columns[:, i] = np.add(len(blocks), [law.mean(), *law.interval(level)])
+        return GrowthCurve(at, columns[0], columns[1], columns[2], level, observed)
+
+    def sample_coverage(self, sizes: Any, m: int = 0) -> float:
+        """The expected mass of the clusters seen, in a sample with these block sizes and m more items."""
+        blocks, m = as_blocks(sizes), as_count(m, "m")
+        if len(blocks) == m == 0:
+            return 0.0
+        opened, pmf = self._new_clusters(blocks, m)._values_and_pmf()
+        return float(1 - pmf @ self.new_cluster_probability(blocks.sum() + m, len(blocks) + opened))
 
     def sample_openings(self, given: Ints, n: int, size: int, rng: Generator) -> Bools:
         """Which of the next n items open a block, after blocks of the `given` sizes; for `Urn`."""

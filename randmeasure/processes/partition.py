@@ -4,7 +4,7 @@ import abc
 import functools
 import math
 import reprlib
-from typing import Any
+from typing import TYPE_CHECKING, Any, ClassVar, Self, cast
 
 import numpy as np
 
@@ -12,16 +12,18 @@ from randmeasure._arguments import as_blocks, as_count, as_generator, as_sizes
 from randmeasure._numerics.combinatorics import log_num_set_partitions
 from randmeasure._numerics.labels import renumber
 from randmeasure._numerics.logspace import log_sum
+from randmeasure._parameters import POSITIVE
 from randmeasure._types import Floats, Ints, Seed, Size
 from randmeasure.measures import CountLaw
 from randmeasure.measures.count_laws import TabulatedLaw
-from randmeasure.measures.points import read_only
 from randmeasure.processes._definitions import call_for_log
+from randmeasure.processes._estimation import calibrate, maximum_likelihood
 from randmeasure.processes._growth import new_block_log_pmf, require_small
-from randmeasure.processes.process import Process, Route, plan_draws
+from randmeasure.processes.process import NO_BLOCKS, Process, Route, plan_draws
 from randmeasure.representations import Representation
 
-_NO_BLOCKS = read_only(np.empty(0, dtype=np.int64))
+if TYPE_CHECKING:
+    from randmeasure.processes.gibbs import GibbsTypeProcess
 
 
 class PartitionProcess(Process):
@@ -41,8 +43,43 @@ class PartitionProcess(Process):
     array([0.5 , 0.25, 0.25])
     """
 
-    observed_sizes: Ints = _NO_BLOCKS
-    """How often each of a posterior's fixed atoms was observed. A prior has none."""
+    steps_an_eppf: ClassVar[float] = 5e4
+    """About how many nanoseconds `log_eppf` takes, to judge requests against ``rm.limits.steps``."""
+
+    @property
+    def gibbs_form(self) -> "GibbsTypeProcess | None":
+        """The same partition as a `GibbsTypeProcess`, if it is known to be one."""
+        return None
+
+    @classmethod
+    def calibrate(cls, n: int, mean: float, std: float | None = None, **fixed: Any) -> Self:
+        """The process whose number of clusters among n items has this mean, and this standard deviation if given.
+
+        It solves for the parameters that have no default and are not in `fixed`, or are there as None: one for each
+        target. A target that no value reaches is refused, with the range that can be reached.
+
+        Examples
+        --------
+        >>> round(rm.PitmanYorProcess.calibrate(n=50, mean=25, discount=0.25).concentration, 3)
+        12.216
+        """
+        n = as_count(n, "n", 2)
+        if not 1 < POSITIVE.check(mean, "mean") < n:
+            raise ValueError(f"mean={mean} cannot be reached: it must lie strictly between 1 and n={n}")
+        return cast(Self, calibrate(cls, lambda process: process.num_clusters(n), mean, std, fixed))
+
+    @classmethod
+    def fit(cls, sizes: Any, **fixed: Any) -> Self:
+        """The maximum-likelihood process for these abundances, which may include zeros.
+
+        The free parameters are chosen as in `calibrate`. Data with no maximum, such as all singletons, is refused.
+
+        Examples
+        --------
+        >>> round(rm.DirichletProcess.fit([2, 0, 1]).concentration ** 2, 6)
+        2.0
+        """
+        return cast(Self, maximum_likelihood(cls, as_blocks(sizes), fixed))
 
     @abc.abstractmethod
     def log_eppf(self, sizes: Any) -> float:
@@ -96,16 +133,16 @@ class PartitionProcess(Process):
 
     def num_clusters(self, n: int) -> CountLaw:
         """The law of the number of clusters among n items."""
-        return self._new_clusters(_NO_BLOCKS, as_count(n, "n"))
+        return self._new_clusters(NO_BLOCKS, as_count(n, "n"))
 
     def new_clusters(self, sizes: Any, m: int) -> CountLaw:
         """The law of the number of clusters first seen in m more items, after blocks of these sizes."""
         return self._new_clusters(as_blocks(sizes), as_count(m, "m"))
 
     def _new_clusters(self, blocks: Ints, m: int) -> CountLaw:
-        require_small(blocks.tolist(), m)
+        require_small(self, blocks.tolist(), m)
         self._require_possible(blocks, self._log_eppf(blocks))
-        compute = functools.partial(new_block_log_pmf, self.log_predictive_weights, blocks.tolist(), m)
+        compute = functools.partial(new_block_log_pmf, self, blocks.tolist(), m)
         return TabulatedLaw(compute, int(m > 0 and len(blocks) == 0), m)
 
     def tie_probability(self) -> float:
@@ -116,7 +153,9 @@ class PartitionProcess(Process):
         """Labels of shape (*size, n), numbered 0, 1, ... by first appearance."""
         route, n = self._route(representation, "partition"), as_count(n, "n")
         shape, count = plan_draws(size, n, "labels (n)")
-        return renumber(self._draw_labels(route, n, count, as_generator(rng))).reshape(*shape, n)
+        labels = self._draw_labels(route, n, count, as_generator(rng))
+        in_order = route.numbers_by_appearance and not len(self.observed_sizes)
+        return (labels if in_order else renumber(labels)).reshape(*shape, n)
 
     def _draw_labels(self, route: Representation, n: int, count: int, rng: np.random.Generator) -> Ints:
         if n == 0 or count == 0:

@@ -14,9 +14,14 @@ from randmeasure._numerics.logspace import log, log_normalize, log_rising, log_r
 from randmeasure._numerics.stable import log_tilted_stable
 from randmeasure._numerics.sums import smooth_sum
 from randmeasure._numerics.variates import log_beta, log_dirichlet, log_gamma, multinomial
-from randmeasure._parameters import parameter
+from randmeasure._parameters import Domain, parameter
 from randmeasure._types import Bools, Floats, Ints, Values
 from randmeasure.measures import Base, base_field
+from randmeasure.processes._domains import (
+    NO_DISCOUNT,
+    concentration_discount_domain,
+    require_concentration_above_discount,
+)
 from randmeasure.processes.gibbs import GibbsTypeProcess
 from randmeasure.processes.posterior import Posterior
 from randmeasure.processes.stick_breaking import StickBreakingProcess
@@ -62,12 +67,16 @@ class PitmanYorProcess(GibbsTypeProcess, StickBreakingProcess):
 
     def __attrs_post_init__(self) -> None:
         t, d = self.concentration, self.discount
-        if d >= 0 and t <= -d:
-            raise ValueError(f"concentration must be above -discount = {-d + 0.0}, got {t}")
-        if d < 0 and not (0.5 < t / -d < 2**53 and math.isclose(t / -d, self.max_clusters, rel_tol=1e-12)):
+        if d >= 0:
+            require_concentration_above_discount(t, d)
+        elif not (0.5 < t / -d < 2**53 and math.isclose(t / -d, self.max_clusters, rel_tol=1e-12)):
             raise ValueError(
                 f"with discount={d} below 0, concentration must be m * {-d} for a whole number m >= 1, got {t}"
             )
+
+    @classmethod
+    def _search_domain(cls, name: str, known: dict[str, Any]) -> Domain:
+        return concentration_discount_domain(name, known)
 
     @property
     def max_clusters(self) -> float:
@@ -131,6 +140,13 @@ class PitmanYorProcess(GibbsTypeProcess, StickBreakingProcess):
 
         return smooth_sum(term, m) if k < self.max_clusters else 0.0
 
+    def _log_block_probabilities(self, n: int) -> Floats:
+        """(1 − d)_{r−1} (t + d)_{n−r} / (t + 1)_{n−1}: fill the block, and then keep the others out of it."""
+        r, t, d = np.arange(1.0, n + 1), self.concentration, self.discount
+        if self.max_clusters == 1:
+            return log(r == n)
+        return -log_rising_ratio(1 - d, t + d, r - 1) - log_rising_ratio(t + d, r - d, n - r)
+
     def sample_openings(self, given: Ints, n: int, size: int, rng: Generator) -> Bools:
         opens, first = np.ones((size, n), dtype=bool), int(len(given) == 0)
         new_weights = self._new_weight(len(given) + np.arange(first, n + 1.0))
@@ -139,10 +155,9 @@ class PitmanYorProcess(GibbsTypeProcess, StickBreakingProcess):
 
     @property
     def dirichlet_concentration(self) -> float | None:
-        """α if this is a Dirichlet process, to the precision of a float; for `FinitePartition`."""
-        return self.concentration + self.discount if 0 <= self.discount < 1e-100 else None
+        return self.concentration + self.discount if 0 <= self.discount < NO_DISCOUNT else None
 
-    def sample_log_cell_masses(self, probabilities: Floats, rng: Generator) -> Floats:
+    def sample_log_cell_masses(self, probabilities: Floats, rng: Generator, tolerance: float) -> Floats:
         """The logs of the cells' masses, exactly; for `FinitePartition`."""
         t, d, size = self.concentration, self.discount, len(probabilities)
         if self.dirichlet_concentration is not None:
@@ -154,7 +169,7 @@ class PitmanYorProcess(GibbsTypeProcess, StickBreakingProcess):
             log_tilts = np.maximum(log_tilts, -200.0)  # any smaller is the stable limit, and would swamp the cells
             return log_normalize(log_tilted_stable(d, log_tilts + log(probabilities), rng))
         log_first, log_rest = log_beta(1 - d, t + d, size, rng)  # one stick, and PY(t + d, d) on what it leaves
-        rest = PitmanYorProcess(t + d, d).sample_log_cell_masses(probabilities, rng)
+        rest = PitmanYorProcess(t + d, d).sample_log_cell_masses(probabilities, rng, tolerance)
         return np.logaddexp(log_first + log(drop_in_cells(np.ones((size, 1)), probabilities, rng)), log_rest + rest)
 
     def _given(self, atoms: Values, sizes: Ints) -> "PitmanYorPosterior":
@@ -166,7 +181,6 @@ class PitmanYorPosterior(Posterior, StickBreakingProcess):
 
     prior: PitmanYorProcess
     size_biased = True
-    dirichlet_concentration = None
 
     def _shapes(self) -> Floats:
         return np.append(self.observed_sizes - self.prior.discount, self.prior._new_weight(len(self.observed_sizes)))
@@ -187,8 +201,8 @@ class PitmanYorPosterior(Posterior, StickBreakingProcess):
         more = unseen.sticks_needed(tolerances / self.base.remainder) if unseen else np.zeros(len(tolerances))
         return len(self.observed_sizes) + more
 
-    def sample_log_cell_masses(self, probabilities: Floats, rng: Generator) -> Floats:
+    def sample_log_cell_masses(self, probabilities: Floats, rng: Generator, tolerance: float) -> Floats:
         unseen = self._unseen()
         log_weights = log_dirichlet(np.tile(self._shapes(), (len(probabilities), 1)), rng)
-        rest = unseen.sample_log_cell_masses(probabilities, rng) if unseen else log(probabilities)
+        rest = unseen.sample_log_cell_masses(probabilities, rng, tolerance) if unseen else log(probabilities)
         return np.hstack([log_weights[:, :-1], log_weights[:, -1:] + rest])

@@ -17,7 +17,7 @@ from randmeasure.measures.atomic import Updated
 from randmeasure.measures.base import short_repr
 from randmeasure.measures.points import array_key, read_only
 from randmeasure.measures.sets import as_set
-from randmeasure.processes._growth import STEPS_AN_EPPF, grow
+from randmeasure.processes._growth import grow
 from randmeasure.processes.random_measure import RandomProbabilityMeasure, indicator_cov
 
 
@@ -57,6 +57,10 @@ class Posterior(RandomProbabilityMeasure):
         return Updated(self.atom_law, float(weights[-1]), self.observed_atoms, weights[:-1])
 
     @property
+    def steps_an_eppf(self) -> float:  # type: ignore[override]
+        return self.prior.steps_an_eppf * min(1 + len(set(self.observed_sizes.tolist())), 30) ** 2
+
+    @property
     def atom_law(self) -> Base:
         return self.prior.atom_law
 
@@ -67,7 +71,7 @@ class Posterior(RandomProbabilityMeasure):
         """Sum the prior's EPPF over the ways for each block to fall on its own observed atom, or on a new one."""
         blocks, observed = as_blocks(sizes).tolist(), Counter(self.observed_sizes.tolist())
         terms = math.prod(math.comb(len(observed) + m, m) for m in Counter(blocks).values())
-        require_steps(min(terms, 10**300) * STEPS_AN_EPPF, f"a posterior's EPPF of {len(blocks)} blocks")
+        require_steps(min(terms, 10**300) * self.prior.steps_an_eppf, f"a posterior's EPPF of {len(blocks)} blocks")
         ways: Counter[tuple[tuple[int, int], ...]] = Counter({(): 1})  # keyed by (observed size, block size) pairs
         for block in blocks:
             ways, earlier = Counter(), ways
@@ -103,7 +107,5 @@ class Posterior(RandomProbabilityMeasure):
     def moment(self, region: Set, order: int) -> float:
         inside, sizes = as_set(region).contains(self.observed_atoms), self.observed_sizes
         log_prob, order = float(log(self.atom_law(region))), as_count(order, "order")
-        profiles = grow(
-            self.prior.log_predictive_weights, sizes[inside].tolist(), sizes[~inside].tolist(), order, log_prob
-        )
+        profiles = grow(self.prior, sizes[inside].tolist(), sizes[~inside].tolist(), order, log_prob)
         return math.fsum(map(math.exp, profiles.values()))

@@ -2,20 +2,26 @@
 
 import abc
 import math
-from typing import TypeAlias
+from typing import Any, TypeAlias
+
+import attrs
+import numpy as np
 
 from randmeasure._arguments import as_shape
 from randmeasure._limits import require_memory
-from randmeasure._types import Size
+from randmeasure._parameters import Domain
+from randmeasure._types import Ints, Size
+from randmeasure.measures.points import read_only
 from randmeasure.representations import DEFAULTS, Representation, as_representation
 
+NO_BLOCKS = read_only(np.empty(0, dtype=np.int64))
 Route: TypeAlias = Representation | str | None
 
 _FASTEST_FIRST = {
-    "partition": ("urn", "stick_breaking", "finite_partition"),
-    "counts": ("finite_partition", "urn", "stick_breaking"),
-    "masses": ("finite_partition", "stick_breaking", "urn"),
-    "measure": ("stick_breaking",),
+    "partition": ("urn", "stick_breaking", "ferguson_klass", "finite_partition"),
+    "counts": ("finite_partition", "urn", "stick_breaking", "ferguson_klass"),
+    "masses": ("finite_partition", "stick_breaking", "ferguson_klass", "urn"),
+    "measure": ("stick_breaking", "ferguson_klass"),
 }
 
 
@@ -31,6 +37,9 @@ class Process(abc.ABC):  # noqa: B024
     ('urn', 'stick_breaking', 'finite_partition')
     """
 
+    observed_sizes: Ints = NO_BLOCKS
+    """How often each of a posterior's fixed atoms was observed. A prior has none."""
+
     def __repr__(self) -> str:
         return f"{type(self).__name__}({', '.join(f'{k}={v!r}' for k, v in vars(self).items() if k[0] != '_')})"
 
@@ -38,6 +47,11 @@ class Process(abc.ABC):  # noqa: B024
     def representations(self) -> tuple[str, ...]:
         """The names of the built-in representations that this process supports."""
         return tuple(name for name, route in DEFAULTS.items() if self._admits(route))
+
+    @classmethod
+    def _search_domain(cls, name: str, known: dict[str, Any]) -> Domain:
+        """Where to look for a parameter, given some of the others."""
+        return attrs.fields_dict(cls)[name].metadata["domain"]  # type: ignore[arg-type, no-any-return]
 
     def _admits(self, route: Representation) -> bool:
         return route.supports(self)
@@ -47,7 +61,7 @@ class Process(abc.ABC):  # noqa: B024
         if representation is not None:
             representation = as_representation(representation)
             if self._admits(representation) and representation.answers(query):
-                return representation
+                return representation.for_process(self)
         able = [DEFAULTS[name] for name in _FASTEST_FIRST[query] if self._admits(DEFAULTS[name])]
         if not able:
             raise NotImplementedError(
@@ -59,8 +73,8 @@ class Process(abc.ABC):  # noqa: B024
                 f"representation {representation.name!r} does not give the {query} of {type(self).__name__}; "
                 f"use one of {tuple(route.name for route in able)}"
             )
-        exact = (route for route in able if query != "measure" and route.error(self, query) == 0)
-        return next(exact, able[0])
+        exact = (route for route in able if query in ("partition", "counts") and route.error(self, query) == 0)
+        return next(exact, able[0]).for_process(self)
 
 
 def plan_draws(size: Size, entries: float, what: str) -> tuple[tuple[int, ...], int]:

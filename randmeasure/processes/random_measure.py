@@ -40,6 +40,13 @@ class RandomMeasure(Process):
     base: Any = None
     observed_atoms: Values = np.empty(0)
     """A posterior's fixed atoms. A prior has none."""
+    exact_totals: bool = True
+    """Whether cells' masses and sticks are drawn exactly; not so for a Lévy density without closed forms."""
+
+    @property
+    def dirichlet_concentration(self) -> float | None:
+        """α if this is a Dirichlet process, whose partitions `FinitePartition` draws exactly."""
+        return None
 
     @property
     def atom_law(self) -> Base:
@@ -69,7 +76,10 @@ class RandomMeasure(Process):
         """One `DiscreteMeasure`, or a list of them."""
         route, generator = self._route(representation, "measure"), as_generator(rng)
         shape, count = plan_draws(size, 1000, "numbers or more")
-        return nest([route.sample_measure(self, generator) for _ in range(count)], shape)
+        return nest([self._draw_measure(route, generator) for _ in range(count)], shape)
+
+    def _draw_measure(self, route: Representation, rng: Generator) -> Any:
+        return route.sample_measure(self, rng)
 
     def _plan_cells(self, cells: Any, size: Size) -> tuple[Cells, tuple[int, ...], Floats]:
         """The cells, the leading shape, and a row of the cells' probabilities for each draw."""

@@ -1,11 +1,14 @@
 """Interchangeable constructions. They see a process only through the small protocols in their own files."""
 
+from randmeasure.representations.ferguson_klass import FergusonKlass
 from randmeasure.representations.finite_partition import FinitePartition
 from randmeasure.representations.representation import Representation
 from randmeasure.representations.stick_breaking import StickBreaking
 from randmeasure.representations.urn import Urn
 
-DEFAULTS: dict[str, Representation] = {route.name: route for route in (Urn(), StickBreaking(), FinitePartition())}
+DEFAULTS: dict[str, Representation] = {
+    route.name: route for route in (Urn(), StickBreaking(), FinitePartition(), FergusonKlass())
+}
 
 
 def as_representation(representation: object) -> Representation:
@@ -18,4 +21,12 @@ def as_representation(representation: object) -> Representation:
     raise error(f"representation must be a Representation or one of {tuple(DEFAULTS)}, got {representation!r}")
 
 
-__all__ = ["DEFAULTS", "FinitePartition", "Representation", "StickBreaking", "Urn", "as_representation"]
+__all__ = [
+    "DEFAULTS",
+    "FergusonKlass",
+    "FinitePartition",
+    "Representation",
+    "StickBreaking",
+    "Urn",
+    "as_representation",
+]

@@ -12,7 +12,6 @@ from randmeasure._numerics.labels import batches, scatter
 from randmeasure._numerics.variates import multinomial
 from randmeasure._parameters import parameter
 from randmeasure._types import Floats, Ints
-from randmeasure.measures import CountLaw
 from randmeasure.representations._halving import partition_by_halving
 from randmeasure.representations.representation import Representation
 
@@ -27,10 +26,12 @@ class HasCellLaw(Protocol):
     def dirichlet_concentration(self) -> float | None:
         """α if the cells' law is Dirichlet(α · probabilities)."""
 
-    def sample_log_cell_masses(self, probabilities: Floats, rng: Generator) -> Floats:
-        """The logs of the masses of any fixed atoms and of the cells, for each row of base probabilities."""
+    @property
+    def exact_totals(self) -> bool:
+        """Whether a cell's mass can be drawn exactly, and not only to a tolerance."""
 
-    def num_clusters(self, n: int) -> CountLaw: ...
+    def sample_log_cell_masses(self, probabilities: Floats, rng: Generator, tolerance: float) -> Floats:
+        """The logs of the masses of any fixed atoms and of the cells, for each row of base probabilities."""
 
 
 @attrs.frozen
@@ -43,7 +44,9 @@ class FinitePartition(Representation):
     Parameters
     ----------
     tolerance : float
-        Bounds the probability that the grid merges any two clusters.
+        Bounds the probability that the grid merges any two clusters. For a Lévy density outside the generalized
+        gamma family, where each cell's small jumps are replaced by their mean, it also bounds the root mean square
+        error of a mass, relative to the total, and the total variation distance of counts.
 
     Examples
     --------
@@ -60,17 +63,25 @@ class FinitePartition(Representation):
         return hasattr(process, "sample_log_cell_masses")
 
     def error(self, process: Any, query: str) -> float:
-        return self.tolerance if query == "partition" and process.dirichlet_concentration is None else 0.0
+        on_grid = query == "partition" and process.dirichlet_concentration is None
+        return self.tolerance if on_grid or not process.exact_totals else 0.0
 
     def sample_masses(self, process: HasCellLaw, probabilities: Floats, rng: Generator) -> Floats:
+        return self._masses(process, probabilities, rng, self.tolerance)
+
+    def _masses_to_seat(self, process: HasCellLaw, probabilities: Floats, n: int, rng: Generator) -> Floats:
+        # Errors of mean 0 and size e in the masses move the law of n items by about 2 n² e².
+        return self._masses(process, probabilities, rng, math.sqrt(self.tolerance / (20 * n * (n + 1))))
+
+    def _masses(self, process: HasCellLaw, probabilities: Floats, rng: Generator, tolerance: float) -> Floats:
         size, cells = probabilities.shape
         masses = np.empty((size, len(process.observed_sizes) + cells))
         for rows in batches(size, masses.shape[1]):
-            np.exp(process.sample_log_cell_masses(probabilities[rows], rng), out=masses[rows])
+            np.exp(process.sample_log_cell_masses(probabilities[rows], rng, tolerance), out=masses[rows])
         return masses
 
     def sample_counts(self, process: HasCellLaw, probabilities: Floats, n: int, rng: Generator) -> Ints:
-        return multinomial(n, self.sample_masses(process, probabilities, rng), rng)
+        return multinomial(n, self._masses_to_seat(process, probabilities, n, rng), rng)
 
     def sample_partition(self, process: HasCellLaw, n: int, size: int, rng: Generator) -> Ints:
         labels = np.zeros((size, n), dtype=np.int64)
@@ -81,15 +92,19 @@ class FinitePartition(Representation):
         cells, placed = self._grid_size(process, n), np.zeros(size, dtype=np.int64)
         for rows in batches(size, cells):
             grid = np.broadcast_to(1 / cells, (rows.stop - rows.start, cells))
-            counts = rng.multinomial(n, self.sample_masses(process, grid, rng))
+            counts = rng.multinomial(n, self._masses_to_seat(process, grid, n, rng))
             scatter(counts, 0, np.arange(rows.start, rows.stop), placed, rng, labels)
         return labels
 
     def _grid_size(self, process: Any, n: int) -> int:
         """Each pair of new clusters shares one of M equal cells with probability 1/M."""
         given = process.observed_sizes
-        law = process.prior.new_clusters(given, n) if len(given) else process.num_clusters(n)
-        pairs = (law.var() + law.mean() * (law.mean() - 1)) / 2
+        prior = (process.prior if len(given) else process).gibbs_form
+        pairs = n * (n - 1) / 2
+        if prior is not None:
+            law = prior.new_clusters(given, n)
+            pairs = (law.var() + law.mean() * (law.mean() - 1)) / 2
+        pairs /= 1 if process.exact_totals else 0.9  # leave a tenth of the tolerance to the masses
         request = f"a grid that separates the clusters of n={n} items to tolerance={self.tolerance:g}"
         require_memory(64 * pairs / self.tolerance, request, "Raise the tolerance, or use Urn, which is exact.")
         return max(1, math.ceil(pairs / self.tolerance))

@@ -32,6 +32,8 @@ class Representation:
     """
 
     name: ClassVar[str]
+    numbers_by_appearance: ClassVar[bool] = False
+    """Whether the labels of a prior's partitions need no renumbering."""
 
     def __init_subclass__(cls) -> None:
         if "name" not in vars(cls):
@@ -46,6 +48,10 @@ class Representation:
         fields = getattr(self, "__attrs_attrs__", ())
         changed = [f"{f.name}={getattr(self, f.name)!r}" for f in fields if getattr(self, f.name) != f.default]
         return f"{self.name}({', '.join(changed)})" if changed else self.name
+
+    def for_process(self, process: Any) -> "Representation":
+        """The construction that runs for `process` under this one's name."""
+        return self
 
     def affordable(self, process: Any, atoms: float) -> "Representation":
         """A copy with its tolerance loosened if it would take more than `atoms` a draw."""

@@ -14,6 +14,7 @@ from randmeasure._parameters import parameter
 from randmeasure._types import Floats, Ints
 from randmeasure.measures import DiscreteMeasure
 from randmeasure.representations.representation import Representation
+from randmeasure.representations.series import SizeBiasedSeries
 from randmeasure.representations.truncation import Truncation, Walk, draw_measure
 
 
@@ -74,11 +75,11 @@ class _StickWeights:
     log_left: float = 0.0
     sums_to_one = True
 
-    def take(self, count: int) -> tuple[Floats, Floats]:
+    def take(self, count: int) -> tuple[Floats, Floats, Floats]:
         shares = self.sticks.take(np.zeros(1, dtype=np.int64), self.broken, count)
         log_weights, log_left = _log_weights(*shares, [self.log_left])
         self.broken, self.log_left = self.broken + count, log_left[0, -1]
-        return log_weights[0], log_left[0]
+        return log_weights[0], log_left[0], log_left[0]
 
     def require_reachable(self, tolerance: float) -> None:
         _truncation(self.process).resolve(tolerance)
@@ -90,6 +91,9 @@ class StickBreaking(Representation):
 
     Partitions, values and counts are exact: sticks are broken until every item has an atom. Masses and measures
     break sticks until at most `tolerance` is left, and spread that remainder by the base.
+
+    Outside the generalized gamma family, a normalized Lévy density's jumps come in the same size-biased order, but
+    their total is not known exactly, so every query is to a tolerance, as for `FergusonKlass`.
 
     Parameters
     ----------
@@ -110,10 +114,17 @@ class StickBreaking(Representation):
     def supports(self, process: Any) -> bool:
         return hasattr(process, "start_sticks")
 
+    def for_process(self, process: Any) -> Representation:
+        return self if process.exact_totals else SizeBiasedSeries(self.tolerance)
+
     def affordable(self, process: Any, atoms: float) -> Representation:
+        if not process.exact_totals:
+            return self.for_process(process).affordable(process, atoms)
         return attrs.evolve(self, tolerance=_truncation(process).loosened(self.tolerance, atoms))
 
     def error(self, process: Any, query: str) -> float:
+        if not process.exact_totals:
+            return self.for_process(process).error(process, query)
         return _truncation(process).resolve(self.tolerance)[0] if query in ("masses", "measure") else 0.0
 
     def sample_partition(self, process: BreaksSticks, n: int, size: int, rng: Generator) -> Ints:

@@ -2,7 +2,6 @@
 
 import functools
 import math
-from collections.abc import Callable
 from typing import Any, Protocol
 
 import attrs
@@ -10,15 +9,21 @@ import numpy as np
 from numpy.random import Generator
 
 from randmeasure._compile import compiled
-from randmeasure._limits import require_memory
+from randmeasure._limits import require_memory, require_steps
+from randmeasure._numerics.combinatorics import num_growth_patterns
 from randmeasure._numerics.labels import batches
 from randmeasure._parameters import parameter
 from randmeasure._types import Bools, Floats, Ints
+from randmeasure.representations._jump_urn import jump_urn
 from randmeasure.representations.representation import Representation
 
 
 class Predicts(Protocol):
     """Any exchangeable partition."""
+
+    steps_an_eppf: float
+
+    def _log_eppf(self, blocks: Any) -> float: ...
 
     def predictive_weights(self, sizes: Any) -> Floats: ...
 
@@ -60,31 +65,39 @@ def _gibbs_urn(process: OpensBlocks, given: Ints, rng: Generator, labels: Ints) 
         _seat_joiners(opens[rows], float(process.discount), given, repeats, rng, labels[rows])
 
 
-def _general_urn(process: Predicts, given: Ints, rng: Generator, labels: Ints) -> None:
-    @functools.lru_cache(maxsize=2**14)
-    def weight_by_size(profile: tuple[int, ...]) -> Callable[[int], float]:
-        return dict(zip(profile, process.predictive_weights(profile).tolist(), strict=False)).__getitem__
+def _require_time(process: Predicts, given: Ints, n: int, size: int) -> None:
+    profiles = min(n * size, num_growth_patterns(np.unique(given, return_counts=True)[1].tolist(), n))
+    advice = "A GibbsTypeProcess, which defines log_v, is seated at compiled speed."
+    require_steps(profiles * process.steps_an_eppf + 2e3 * n * size, f"seating {size} × {n} items by the EPPF", advice)
 
+
+def _general_urn(process: Predicts, given: Ints, rng: Generator, labels: Ints) -> None:
+    _require_time(process, given, labels.shape[1], len(labels))
+    log_eppf = functools.lru_cache(maxsize=2**16)(process._log_eppf)
     for row in labels:
         sizes = given.tolist()
+        current = log_eppf(tuple(sorted(sizes)))
         for i, u in enumerate(rng.random(len(row)).tolist()):
-            label = 0
-            for weight in map(weight_by_size(tuple(sorted(sizes))), sizes):
-                u -= weight
-                if u < 0:
-                    sizes[label] += 1
+            sizes.append(0)
+            total = 0.0
+            for label in range(len(sizes)):  # the early blocks are the large ones, so most searches are short
+                sizes[label] += 1
+                grown = log_eppf(tuple(sorted(sizes if sizes[-1] else sizes[:-1])))
+                total += math.exp(grown - current)
+                if u < total or sizes[-1]:
                     break
-                label += 1
-            else:
-                sizes.append(1)
-            row[i] = label
+                sizes[label] -= 1
+            if total > 1 + 1e-6 or (sizes[-1] and total < 1 - 1e-6):
+                process.predictive_weights(np.subtract(sizes, np.arange(len(sizes)) == label))  # names the fault
+            sizes, current, row[i] = sizes if sizes[-1] else sizes[:-1], grown, label
 
 
 @attrs.frozen
 class Urn(Representation):
     """The generalized Pólya urn, or Chinese restaurant.
 
-    Partitions, values and counts are exact, and cost O(1) an item for a Gibbs-type process. Masses are the
+    Partitions, values and counts are exact, and cost O(1) an item for a Gibbs-type process. A normalized Lévy
+    density's urn keeps a latent jump for each block; any other takes ratios of the EPPF, in Python. Masses are the
     long-run frequencies of 1 / (4 tolerance²) items. An urn has no measure.
 
     Parameters
@@ -99,6 +112,7 @@ class Urn(Representation):
     """
 
     name = "urn"
+    numbers_by_appearance = True
     tolerance: float = parameter(above=0, below=1, default=0.005)
 
     def supports(self, process: Any) -> bool:
@@ -113,8 +127,19 @@ class Urn(Representation):
         advice = "FinitePartition gives counts and masses without seating each item."
         require_memory(9.0 * n * size + 8.0 * (n + given.sum()), f"an urn of {n:.3g} items", advice)
         labels = np.empty((size, n), dtype=np.int64)
-        (_gibbs_urn if hasattr(prior, "sample_openings") else _general_urn)(prior, given, rng, labels)
+        if hasattr(prior, "sample_openings"):
+            _gibbs_urn(prior, given, rng, labels)
+        elif hasattr(process, "start_arrivals"):
+            jump_urn(process, rng, labels)
+        else:
+            _general_urn(prior, given, rng, labels)
         return labels
+
+    def sample_counts(self, process: Any, probabilities: Floats, n: int, rng: Generator) -> Ints:
+        prior = process.prior if len(process.observed_sizes) else process
+        if not hasattr(prior, "sample_openings") and not hasattr(prior, "start_arrivals"):
+            _require_time(prior, process.observed_sizes, n, len(probabilities))
+        return super().sample_counts(process, probabilities, n, rng)
 
     def sample_masses(self, process: Any, probabilities: Floats, rng: Generator) -> Floats:
         # Given G, a frequency is binomial, of variance at most 1 / (4 items).

@@ -1,0 +1,111 @@
+"""A Lévy density as a table that compiled code can read, with exact power laws beyond its ends.
+
+The table is over w = log s, or over w = logit(s / max_jump) when the jumps are bounded, and holds the log density
+of w. In both cases a power law at an end of the support is a straight line.
+"""
+
+import math
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import expit
+
+from randmeasure._numerics.piecewise import approximate
+from randmeasure._types import Floats
+
+_REACH = 230.0  # the density is evaluated from 1e-100 to 1e100
+_NOTHING = -1e13  # a log density that no tilt or power can bring back
+
+
+class LevyTable(NamedTuple):
+    """The interpolant, the slopes that continue it on each side, and log max_jump. No jumps is a slope of −inf."""
+
+    edges: Floats
+    coefficients: Floats
+    left_slope: float
+    right_slope: float
+    log_max_jump: float
+
+
+def _end_of_support(log_density: Callable[[Floats], Floats], max_jump: float, name: str) -> tuple[float, bool]:
+    """The greatest jump, or inf, and whether the density stops there and has not merely faded out."""
+    last = 0.0
+
+    def is_there(s: float) -> bool:
+        nonlocal last
+        try:
+            value = float(log_density(np.array(s))) if s < max_jump else -math.inf
+        except (ArithmeticError, ValueError):
+            if last > -100:
+                raise
+            return False  # the density has underflowed in the user's own arithmetic
+        last = value if value > _NOTHING else last
+        return value > _NOTHING
+
+    probes = np.exp(np.arange(-_REACH, _REACH + 1))
+    present = [is_there(s) for s in probes]
+    if all(present):
+        return math.inf, False
+    end = present.index(False)
+    if end < 50:
+        raise ValueError(f"{name} has finite activity: it vanishes near 0, so there may be no jumps at all")
+    if any(present[end:]):
+        raise ValueError(
+            f"{name} must be positive on one interval from 0, but it is 0 at s={probes[end]:.3g} and not beyond"
+        )
+    low, high = probes[end - 1], min(probes[end], max_jump)
+    while low < (middle := (low + high) / 2) < high:
+        low, high = (middle, high) if is_there(middle) else (low, middle)
+    near_end = float(log_density(np.array(0.99 * low)) + math.log(low))
+    return (float(high), True) if near_end > -600 else (float(low) * (1 - 1e-9), False)
+
+
+def _slope(function: Callable[[Floats], Floats], end: float, step: float) -> tuple[float, float]:
+    """The slope of the last stretch before `end`, and how much it differs from the stretch before that."""
+    values = function(end - step * np.arange(3.0))
+    slopes = -np.diff(values) / step
+    return float(slopes[0]), float(abs(slopes[0] - slopes[1]))
+
+
+def tabulate(log_density: Callable[[Floats], Floats], max_jump: float, name: str) -> LevyTable:
+    """Tabulate log ρ(s), and refuse a density that has finite activity or is not integrable."""
+    end, bounded = _end_of_support(log_density, max_jump, name)
+    right_slope = -math.inf
+
+    def over_w(w: Floats) -> Floats:
+        if not bounded:
+            return np.asarray(np.maximum(log_density(np.exp(w)), 2 * _NOTHING) + w)
+        s = end * expit(w)
+        log_gap = np.log((end - s) / end)
+        rounding = np.where(w > 5, w - np.log(s / end) + log_gap, 0.0)  # near the bound, s holds few digits of w
+        correction = rounding * right_slope if right_slope > -math.inf else 0.0
+        return np.asarray(np.maximum(log_density(s), 2 * _NOTHING) + np.log(s) + log_gap + correction)
+
+    low = -_REACH - (math.log(end) if bounded else 0.0)
+    high = 32.0 if bounded else min(_REACH, math.log(end))
+    if bounded:
+        s = end * (1 - np.array([2.0**-42, 2.0**-50]))
+        w = np.log(s / (end - s))
+        right_slope = float((np.diff(log_density(s) + np.log(s * (end - s))) / np.diff(w))[0])
+    elif end == math.inf:
+        right_slope, bend = _slope(over_w, high, 40.0)
+        _require_power_law(bend, over_w(np.array(high)) < over_w(np.array(0.0)) - 50, name, "1e100")
+    left_slope, bend = _slope(over_w, low, -40.0)
+    left_slope = 0.0 if abs(left_slope) < 1e-14 else left_slope
+    if left_slope > 0:
+        raise ValueError(f"{name} has finite activity: near 0 it is like s^{left_slope - 1:.3g}, which is integrable")
+    if left_slope <= -1 + 1e-9:
+        raise ValueError(
+            f"{name} is not integrable: near 0 it is like s^{left_slope - 1:.3g}, so the total mass is infinite"
+        )
+    if right_slope > -1e-14:
+        raise ValueError(f"{name} is not integrable: it has infinitely many large jumps")
+    _require_power_law(bend, left_slope > -0.85 and over_w(np.array(low)) > 1, name, "1e-100")
+    fitted = approximate(over_w, np.linspace(low, high, 17), 1e-13, name)
+    return LevyTable(*fitted, left_slope, right_slope, math.log(end) if bounded else math.inf)
+
+
+def _require_power_law(bend: float, negligible: object, name: str, end: str) -> None:
+    if bend > 1e-9 and not negligible:
+        raise ValueError(f"{name} must settle to a power law by s={end}, since jumps beyond that still matter")

@@ -1,0 +1,202 @@
+"""Completely random measures, and all that follows from a Lévy density."""
+
+import abc
+import functools
+import math
+import reprlib
+from collections.abc import Callable, Hashable
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.random import Generator
+from scipy.special import exprel
+
+from randmeasure._arguments import as_count, as_counts, as_floats, as_generator
+from randmeasure._numerics.levy_integrals import DAMPED_POWER, POWER, SATURATING, draw_tilted_jumps, log_levy_integral
+from randmeasure._numerics.levy_table import LevyTable, tabulate
+from randmeasure._numerics.logspace import log
+from randmeasure._numerics.piecewise import Piecewise, approximate, invert
+from randmeasure._types import Floats, Seed, Size
+from randmeasure.measures import Set
+from randmeasure.measures.base import unwrap
+from randmeasure.measures.jumps import JumpMeasure
+from randmeasure.measures.sets import as_set
+from randmeasure.processes._definitions import logs_for_each
+from randmeasure.processes._series import Arrivals, JumpSeries, compound_poisson_log_masses
+from randmeasure.processes.process import plan_draws
+from randmeasure.processes.random_measure import RandomMeasure
+from randmeasure.representations import Representation
+
+Table = TypeVar("Table")
+_LOG_U_EDGES = np.array([-300.0, -60, -20, -6, 0, 6, 20, 60, 300])  # beyond these, only the power laws matter
+
+
+def _non_negative(values: Any, name: str) -> Floats:
+    array = as_floats(values, name)
+    if (array < 0).any() or np.isinf(array).any():
+        raise ValueError(f"{name} must be finite and at least 0, got {reprlib.repr(values)}")
+    return array
+
+
+def _exp(log_values: Floats) -> Any:
+    with np.errstate(over="ignore"):
+        return unwrap(np.exp(log_values))
+
+
+class CompletelyRandomMeasure(RandomMeasure):
+    """μ = Σ s_k δ(θ_k), whose jumps are a Poisson process with intensity ρ(s), defined by `log_levy_density`.
+
+    Disjoint sets have independent masses, with E exp(−u μ(A)) = exp(−ψ(u) base(A)). The density must have infinitely
+    many jumps with a finite sum. It is evaluated once, from 1e-100 to 1e100, and continued by power laws.
+
+    Attributes
+    ----------
+    max_jump : float
+        Where the density ends, if it is not defined beyond.
+
+    Examples
+    --------
+    >>> class Gamma(rm.CompletelyRandomMeasure):
+    ...     def log_levy_density(self, s):
+    ...         return -s - np.log(s)
+    >>> round(Gamma().laplace_exponent(1.0), 9)  # log 2
+    0.693147181
+    """
+
+    max_jump: float = math.inf
+    normalized = False
+    exact_totals = False
+
+    @abc.abstractmethod
+    def log_levy_density(self, s: Any) -> Any:
+        """log ρ(s) for s > 0; a subclass may write it for scalars or for arrays."""
+
+    def _remembered(self, key: Hashable, build: Callable[[], Table]) -> Table:
+        """A table that is built once, and again if a subclass that is not frozen changes a number."""
+        numbers = tuple(value for value in vars(self).values() if isinstance(value, int | float))
+        tables = vars(self).setdefault("_tables", {})
+        if (key, numbers) not in tables:
+            tables[key, numbers] = build()
+        return tables[key, numbers]  # type: ignore[no-any-return]
+
+    @property
+    def _levy_table(self) -> LevyTable:
+        density, name = (
+            functools.partial(logs_for_each, self.log_levy_density),
+            f"{type(self).__name__}.log_levy_density",
+        )
+        return self._remembered("density", lambda: tabulate(density, float(self.max_jump), name))
+
+    def require_valid(self) -> None:
+        """Refuse a Lévy density that has finite activity or is not integrable."""
+        self._levy_table  # noqa: B018
+
+    # The routes that closed forms override. They take and give logarithms: log u can be 1e10.
+
+    def _over_log_u(self, kind: int, order: int) -> Piecewise:
+        integral = functools.partial(log_levy_integral, self._levy_table, kind, order)
+        return self._remembered((kind, order), lambda: approximate(integral, _LOG_U_EDGES, 1e-13, repr(self)))
+
+    def _log_laplace(self, log_u: Floats) -> Floats:
+        """log ψ(u)."""
+        table, beyond = self._levy_table, np.maximum(log_u - _LOG_U_EDGES[-1], 0.0)
+        inside = self._over_log_u(SATURATING, 1)(log_u) + min(1, -table.right_slope) * np.minimum(
+            log_u - _LOG_U_EDGES[0], 0
+        )
+        if not beyond.any():
+            return np.asarray(inside)
+        # dψ / d log u is the rate of order 1, which is a power of u out there.
+        return np.asarray(
+            np.logaddexp(inside, self._log_rate(1, log_u) + log(beyond * exprel(table.left_slope * beyond)))
+        )
+
+    def _log_rate(self, order: int, log_u: Floats) -> Floats:
+        """log ∫ (us)^order exp(−us) ρ(s) ds, as a function of u for one order."""
+        table, inside = self._levy_table, np.clip(log_u, _LOG_U_EDGES[0], _LOG_U_EDGES[-1])
+        slopes = np.where(log_u > 0, -table.left_slope, min(order, -table.right_slope))
+        return np.asarray(self._over_log_u(DAMPED_POWER, order)(inside) + slopes * (log_u - inside))
+
+    def _log_rates(self, orders: Any, log_u: Any) -> Floats:
+        """The same for many orders at few u, broadcast."""
+        return log_levy_integral(self._levy_table, DAMPED_POWER, orders, log_u)
+
+    def _log_cumulants(self, orders: Any) -> Floats:
+        """log ∫ s^order ρ(s) ds."""
+        return log_levy_integral(self._levy_table, POWER, orders)
+
+    def _log_tail(self, log_s: Floats) -> Floats:
+        """log ∫_s^∞ ρ."""
+        return log_levy_integral(self._levy_table, POWER, 0.0, low=log_s)
+
+    def _log_small_mass(self, log_s: Floats) -> Floats:
+        """log ∫_0^s t ρ(t) dt."""
+        return log_levy_integral(self._levy_table, POWER, 1.0, high=log_s)
+
+    def _draw_log_jumps(self, order: int, log_u: Floats, rng: Generator) -> Floats:
+        """log s, for s drawn in proportion to s^order exp(−us) ρ(s)."""
+        return draw_tilted_jumps(self._levy_table, order, log_u, rng)
+
+    def _draw_log_masses(
+        self, probabilities: Floats, log_u: Floats, log_fixed: Floats, tolerance: float, rng: Generator
+    ) -> Floats:
+        """The cells' log masses under the density tilted by exp(−us), to a tolerance relative to the total."""
+        return compound_poisson_log_masses(self.series("decreasing"), probabilities, log_u, log_fixed, tolerance, rng)
+
+    def laplace_exponent(self, u: Any) -> Any:
+        """ψ(u) = ∫ (1 − exp(−us)) ρ(s) ds."""
+        u = _non_negative(u, "u")
+        return _exp(np.where(u > 0, self._log_laplace(np.log(u + (u == 0))), -np.inf))
+
+    def log_tilted_moment(self, order: Any, u: Any = 0.0) -> Any:
+        """The logarithm of `tilted_moment`."""
+        orders, u = np.broadcast_arrays(as_counts(order, "order", 1), _non_negative(u, "u"))
+        result, tilted = np.empty(u.shape), u > 0
+        result[tilted] = self._log_rates(orders[tilted], np.log(u[tilted])) - orders[tilted] * np.log(u[tilted])
+        result[~tilted] = self._log_cumulants(orders[~tilted])
+        return unwrap(result)
+
+    def tilted_moment(self, order: Any, u: Any = 0.0) -> Any:
+        """∫ s^order exp(−us) ρ(s) ds, for whole orders from 1; at u = 0, a cumulant of the total mass."""
+        return _exp(self.log_tilted_moment(order, u))
+
+    def tail_mass(self, s: Any) -> Any:
+        """∫_s^∞ ρ: the expected number of jumps above s."""
+        s = _non_negative(s, "s")
+        return _exp(np.where(s > 0, self._log_tail(np.log(s + (s == 0))), np.inf))
+
+    def inverse_tail_mass(self, count: Any) -> Any:
+        """The jump size above which `count` jumps are expected."""
+        count = _non_negative(count, "count")
+        log_s = -invert(lambda y: self._log_tail(-y), np.log(count + (count == 0)))
+        return unwrap(np.where(count > 0, _exp(log_s), self.max_jump))
+
+    def mean(self, region: Set) -> float:
+        prob = self.atom_law(region)
+        return prob and prob * float(self.tilted_moment(1))
+
+    def cov(self, first: Set, second: Set) -> float:
+        prob = self.atom_law(as_set(first) & second)
+        return prob and prob * float(self.tilted_moment(2))
+
+    def sample_jumps(self, count: int, size: Size = None, *, rng: Seed = None) -> Floats:
+        """The `count` largest jumps, in decreasing order, of shape (*size, count)."""
+        count = as_count(count, "count")
+        shape, _ = plan_draws(size, 3 * count, "numbers (from count)")
+        levels = np.cumsum(as_generator(rng).standard_exponential((*shape, count)), axis=-1)
+        return np.asarray(_exp(self.series("decreasing").log_scale(log(levels))))
+
+    def _draw_measure(self, route: Representation, rng: Generator) -> JumpMeasure:
+        return JumpMeasure(route.sample_measure(self, rng))
+
+    def series(self, order: str) -> JumpSeries:
+        """The series of jumps in "decreasing" or "size_biased" order; for `FergusonKlass`."""
+        return self._remembered(order, lambda: JumpSeries.of(self, order))
+
+    def start_arrivals(self, order: str, size: int, rng: Generator) -> Arrivals:
+        """The jumps of `size` independent draws; for `FergusonKlass`."""
+        return self.series(order).start(np.full(size, -np.inf), np.empty((size, 0)), rng)
+
+    def sample_log_cell_masses(self, probabilities: Floats, rng: Generator, tolerance: float) -> Floats:
+        """The logs of the cells' independent masses; for `FinitePartition`."""
+        size = len(probabilities)
+        return self._draw_log_masses(probabilities, np.full(size, -np.inf), np.empty((size, 0)), tolerance, rng)

@@ -1,0 +1,198 @@
+"""The normalized generalized gamma process, and its stable and inverse Gaussian cases."""
+
+import math
+from typing import Any
+
+import attrs
+import numpy as np
+from numpy.random import Generator
+from scipy.special import exprel, gammaln, log_expit
+
+from randmeasure._arguments import as_blocks
+from randmeasure._compile import compiled
+from randmeasure._numerics.quadrature import HumpSampler, log_integrals
+from randmeasure._parameters import parameter
+from randmeasure._types import Bools, Floats, Ints
+from randmeasure.measures import Base, base_field
+from randmeasure.processes._domains import NO_DISCOUNT
+from randmeasure.processes.generalized_gamma import GeneralizedGammaProcess
+from randmeasure.processes.gibbs import GibbsTypeProcess
+from randmeasure.processes.normalized import NormalizedRandomMeasure
+from randmeasure.processes.pitman_yor import PitmanYorProcess
+
+
+@compiled
+def _open_by_clock(
+    discount: float, rates: Floats, seated: int, given_blocks: int, rng: Generator, opens: Bools
+) -> None:
+    # In the time s = log(τ + U), blocks are joined at the total rate n − kσ, and opened at the rate a exp(σs).
+    for row in range(opens.shape[0]):
+        rate, blocks, wait = rates[row], given_blocks, 0.0
+        for i in range(opens.shape[1]):
+            if wait <= 0:
+                step = rng.standard_exponential()
+                wait = math.log1p(discount * step / rate) / discount if discount else step / rate
+                rate += discount * step
+            wait -= rng.standard_exponential() / (seated + i - blocks * discount)
+            opens[row, i] = wait <= 0
+            blocks += opens[row, i]
+
+
+def _crm_field() -> Any:
+    def build(self: "NormalizedGeneralizedGamma") -> GeneralizedGammaProcess:
+        return GeneralizedGammaProcess(self.mass, self.discount, self.tilt)
+
+    return attrs.field(default=attrs.Factory(build, takes_self=True), init=False, repr=False, eq=False)
+
+
+@attrs.frozen
+class NormalizedGeneralizedGamma(GibbsTypeProcess, NormalizedRandomMeasure):
+    """The normalized `GeneralizedGammaProcess`, which is of Gibbs type.
+
+    It depends only on σ and β = aτ^σ/σ, through
+    V(n, k) = (σβ)^k / Γ(n) ∫ u^(n−1) (1 + u)^(kσ−n) exp(−β((1 + u)^σ − 1)) du.
+
+    Parameters
+    ----------
+    mass, discount, tilt : float
+        a > 0, 0 ≤ σ < 1 and τ ≥ 0. For a paper's β, take ``mass=discount * beta`` and tilt 1.
+    base : SciPy distribution, labels or drawn measure, optional
+        Where it has atoms, two clusters can share a value: see `new_clusters` and `sample_values`.
+
+    Examples
+    --------
+    >>> ngg = rm.NormalizedGeneralizedGamma(mass=1.0, discount=0.5, tilt=1.0)
+    >>> ngg.beta, round(ngg.num_clusters(10).mean(), 4)
+    (2.0, 5.5858)
+    """
+
+    mass: float = parameter(above=0)
+    discount: float = parameter(at_least=0, below=1)
+    tilt: float = parameter(at_least=0, default=1.0)
+    base: Base | None = base_field()
+    crm: GeneralizedGammaProcess = _crm_field()
+
+    @property
+    def beta(self) -> float:
+        """β = aτ^σ/σ."""
+        return self._unit_mass / self.discount if self.discount else math.inf
+
+    @property
+    def _unit_mass(self) -> float:
+        """The mass that gives the same process at tilt 1."""
+        return float(self.mass * self.tilt**self.discount)
+
+    @property
+    def _closed_form(self) -> PitmanYorProcess | None:
+        """The same process, in the two limits where it is a Pitman–Yor process."""
+        if self.discount < NO_DISCOUNT:
+            return PitmanYorProcess(self.mass, 0.0)
+        return None if self._unit_mass else PitmanYorProcess(0.0, self.discount)
+
+    def _laplace(self, z: Floats) -> Floats:
+        """ψ(u) at tilt 1, from z = log(1 + u)."""
+        return np.asarray(self._unit_mass * z * exprel(self.discount * z))
+
+    def _centre(self, n: Any) -> Floats:
+        """About log(n / total mass)."""
+        return np.asarray(np.log(n) - math.log1p(self._unit_mass))
+
+    def log_v(self, n: Any, k: Any) -> Any:
+        if self._closed_form:
+            return self._closed_form.log_v(n, k)
+        pairs, inverse = np.unique(np.add(n, np.multiply(1j, k)), return_inverse=True)
+        items, blocks, mass = pairs.real, pairs.imag, self._unit_mass
+
+        def integrand(y: Floats, rows: Ints) -> Floats:
+            z = -log_expit(-y)
+            return np.asarray(
+                items[rows, None] * log_expit(y) + self.discount * blocks[rows, None] * z - self._laplace(z)
+            )
+
+        values = log_integrals(integrand, self._centre(items)) + blocks * math.log(mass) - gammaln(items)
+        return np.where(items == 1, 0.0, values)[inverse].reshape(np.broadcast(n, k).shape)[()]
+
+    def _log_v(self, n: Any, k: Any) -> Floats:
+        return np.asarray(self.log_v(n, k))
+
+    def log_v_step(self, n: Any, k: Any) -> Floats:
+        return self._closed_form.log_v_step(n, k) if self._closed_form else super().log_v_step(n, k)
+
+    def log_eppf(self, sizes: Any) -> float:
+        if self._closed_form:
+            return self._closed_form.log_eppf(sizes)
+        blocks, value = as_blocks(sizes), super().log_eppf(sizes)
+        if value > -1e-3 and 1 < blocks.sum() <= 10**4:  # one block or all singletons: 1 less the other counts
+            return float(self.num_clusters(blocks.sum()).logpmf(len(blocks)))
+        return value
+
+    def _mean_new_clusters(self, n: int, k: int, m: int) -> float | None:
+        """E K_N = σβ ∫ exp(−ψ(u)) E[(1 − (1 + uW)^−N) / W] du/u, with W ~ Beta(1 − σ, σ)."""
+        if self._closed_form:
+            return self._closed_form._mean_new_clusters(n, k, m)
+        if n > 1 or m < 500:
+            return None
+        items, discount = m + 1, self.discount
+
+        def outer(y: Floats, _: Ints) -> Floats:
+            log_u, exponent = y.ravel(), self._laplace(-log_expit(-y))
+            live = log_u[(exponent < 1e3).ravel() & (log_u > -1e4)]
+
+            def inner(w: Floats, rows: Ints) -> Floats:  # over w = logit W
+                log_uw = live[rows, None] + log_expit(w)
+                seen = np.log(-np.expm1(items * log_expit(-log_uw)))
+                return np.asarray(np.where(log_uw < -600, log_uw + math.log(items), seen) - discount * w)
+
+            result = np.full(y.shape, -np.inf)
+            result[(exponent < 1e3) & (y > -1e4)] = log_integrals(inner, log_expit(-live - math.log(items)))
+            return np.asarray(result - exponent)
+
+        log_scale = math.log(self._unit_mass) - gammaln(discount) - gammaln(1 - discount)
+        return math.exp(log_scale + log_integrals(outer, [self._centre(1.0)])[0]) - 1
+
+    def _var_new_clusters(self, n: int, k: int, m: int) -> float | None:
+        return self._closed_form._var_new_clusters(n, k, m) if self._closed_form else None
+
+    def sample_openings(self, given: Ints, n: int, size: int, rng: Generator) -> Bools:
+        opens, first = np.ones((size, n), dtype=bool), int(len(given) == 0)
+        if first:
+            rates = self._unit_mass + self.discount * rng.standard_exponential(size)
+        else:
+            rates = np.exp(self.crm._log_tilted_mass(HumpSampler(*self._latent_density(given)).draw(size, rng)))
+        discount = self.discount if self.discount >= NO_DISCOUNT else 0.0
+        _open_by_clock(discount, rates, int(given.sum()) + first, len(given) + first, rng, opens[:, first:])
+        return opens
+
+
+@attrs.frozen
+class NormalizedStable(NormalizedGeneralizedGamma):
+    """The normalized `StableProcess`, which is the Pitman–Yor process with concentration 0.
+
+    Examples
+    --------
+    >>> rm.NormalizedStable(discount=0.25).predictive_weights([1])
+    array([0.75, 0.25])
+    """
+
+    mass: float = attrs.field(default=1.0, init=False, repr=False)
+    discount: float = parameter(above=0, below=1)
+    tilt: float = attrs.field(default=0.0, init=False, repr=False)
+    base: Base | None = base_field()
+    crm: GeneralizedGammaProcess = _crm_field()
+
+
+@attrs.frozen
+class NormalizedInverseGaussian(NormalizedGeneralizedGamma):
+    """The normalized `InverseGaussianProcess`: discount 1/2. The literature's NIG(M) has mass M/√2 and tilt 1/2.
+
+    Examples
+    --------
+    >>> round(rm.NormalizedInverseGaussian(mass=2**-0.5, tilt=0.5).tie_probability(), 6)
+    0.298174
+    """
+
+    mass: float = parameter(above=0)
+    discount: float = attrs.field(default=0.5, init=False, repr=False)
+    tilt: float = parameter(at_least=0, default=1.0)
+    base: Base | None = base_field()
+    crm: GeneralizedGammaProcess = _crm_field()
