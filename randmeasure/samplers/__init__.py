@@ -1,0 +1,6 @@
+"""Markov chain samplers for mixtures, each written once for all processes and likelihoods."""
+
+from randmeasure.samplers.base import Sampler
+from randmeasure.samplers.collapsed_gibbs import CollapsedGibbs
+
+__all__ = ["CollapsedGibbs", "Sampler"]
