@@ -177,15 +177,16 @@ def _specialize(function: Function, signature: tuple[Any, ...]) -> Function:
     users_classes = [owner for kind in signature for owner in _users_classes(kind)]
     dispatcher = _dispatcher(function, not users_classes)
     try:
-        dispatcher.compile(signature)
+        return cast(Function, dispatcher.compile(signature))
     except (errors.NumbaError, errors.UnsupportedBytecodeError) as error:
         if not users_classes:
             raise
         names = ", ".join(owner.__name__ for owner in users_classes)
-        message = f"{names} runs interpreted, which is far slower, as Numba cannot compile it: {_reason(error)}"
+        message = (
+            f"{names} runs interpreted, which is far slower, as Numba cannot compile it: {_reason(error)}"
+        )
         warnings.warn(message, RuntimeWarning, stacklevel=2)
         return interpreted(function)
-    return cast(Function, dispatcher)
 
 
 def _reason(error: Exception) -> str:

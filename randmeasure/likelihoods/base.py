@@ -80,6 +80,8 @@ class ConjugateLikelihood(Likelihood, abc.ABC):
     def log_evidence(self, x: Any) -> float:
         """Log joint density of the observations `x` taken as one cluster.
 
+        Arguments that were left out are set from `x`. To compare clusters, use ``fit.likelihood``.
+
         Examples
         --------
         >>> likelihood = rm.likelihoods.NormalLocation(sd=0.6, prior_mean=0, prior_sd=0.8)
@@ -90,7 +92,8 @@ class ConjugateLikelihood(Likelihood, abc.ABC):
         if len(x) == 0:
             return 0.0
         likelihood = self.for_data(x)
-        return float(likelihood.log_marginal(len(x), likelihood._checked_statistics(x).sum(axis=0)))
+        sums = likelihood._checked_statistics(x).sum(axis=0)
+        return float(likelihood.log_marginal(len(x), sums)) if np.isfinite(sums).all() else -np.inf
 
     def _checked_statistics(self, x: Floats) -> Floats:
         name = type(self).__name__
@@ -98,16 +101,13 @@ class ConjugateLikelihood(Likelihood, abc.ABC):
             statistics = np.array(self.statistics(x), dtype=np.float64, order="C")
         if statistics.ndim != 2 or len(statistics) != len(x):
             raise ValueError(f"{name}.statistics must return shape ({len(x)}, s), got {statistics.shape}")
-        outside = ~np.isfinite(statistics).all(axis=1)
-        if outside.any():
-            row = outside.argmax()
-            raise ValueError(f"row {row} of x, {x[row]}, is outside the support of {name}")
         return statistics
 
-    # A likelihood with a closed-form predictive overrides the two methods below, as a pair.
+    # A likelihood with a closed-form predictive overrides the two methods below, as a pair. Its subclasses
+    # inherit that closed form, whatever they do to `log_marginal`.
 
     def _points(self, x: Floats) -> Floats:
-        """The observations in the form that this likelihood's table takes."""
+        """The observations in the form that this likelihood's table takes, not finite outside the support."""
         return self._checked_statistics(x)
 
     def _table(self, points: Floats, capacity: int) -> ClusterTable:

@@ -103,7 +103,9 @@ class MultivariateNormal(ConjugateLikelihood):
 
         prior = log_normalizer(self.covariance_dof, prior_scale)
         posterior = log_normalizer(self.covariance_dof + size, scale)
-        return posterior - prior + d / 2 * (math.log(self.mean_precision / precision) - size * math.log(math.pi))
+        return (
+            posterior - prior + d / 2 * (math.log(self.mean_precision / precision) - size * math.log(math.pi))
+        )
 
     def _points(self, x: Floats) -> Floats:
         return x - np.array(self.prior_mean, dtype=np.float64)

@@ -22,7 +22,11 @@ def run_chains(
     rng: Seed,
 ) -> tuple[NDArray[np.int32], Ints]:
     """Labels of shape (chains, draws, n) and numbers of clusters, from chains that each begin at `start`."""
-    draws, warmup, chains = as_count(draws, "draws", 1), as_count(warmup, "warmup"), as_count(chains, "chains", 1)
+    draws, warmup, chains = (
+        as_count(draws, "draws", 1),
+        as_count(warmup, "warmup"),
+        as_count(chains, "chains", 1),
+    )
     request = f"keeping {chains} chains of {draws} draws of {n} labels"
     require_memory(chains * draws * (4.0 * n + 8), request, "Ask for fewer draws or chains.")
     labels = np.empty((chains, draws, n), dtype=np.int32)

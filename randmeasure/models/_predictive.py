@@ -33,6 +33,8 @@ def log_predictive_density(
 ) -> Floats:
     """Log density at each row of `x`, averaged over the partitions `labels` of shape (draws, n)."""
     points, new_points = likelihood._points(data), likelihood._points(x)
+    in_support = np.isfinite(new_points).all(axis=1)
+    new_points = new_points[in_support]
     n, width = points.shape
     most_terms = int(num_clusters.max()) + 1
     seating = marginal_seating(process, n + 1, most_terms)
@@ -41,7 +43,7 @@ def log_predictive_density(
     table, scratch = likelihood._table(points, capacity), np.zeros(capacity)
     block = math.ceil(_WORK_PER_CALL / (capacity * width**2))
 
-    log_sums = np.full(len(x), -math.inf)
+    log_sums = np.full(len(new_points), -math.inf)
     for first in range(0, len(labels), pooled_draws):
         pool = slice(first, first + pooled_draws)
         terms = num_clusters[pool] + 1
@@ -49,13 +51,15 @@ def log_predictive_density(
         sizes = np.zeros(capacity, dtype=np.int64)
         _call(_fill, table, points, labels[pool] + offsets[:, None], sizes)
         log_weights = _log_weights(seating, sizes, offsets, terms) - math.log(len(labels))
-        for start in range(0, len(x), block):
+        for start in range(0, len(new_points), block):
             rows = slice(start, start + block)
             _call(_accumulate, table, sizes, log_weights, new_points[rows], scratch, log_sums[rows])
-    if np.isnan(log_sums).any():
-        row = np.isnan(log_sums).argmax()
+    log_densities = np.full(len(x), -math.inf)
+    log_densities[in_support] = log_sums
+    if np.isnan(log_densities).any():
+        row = np.isnan(log_densities).argmax()
         raise FloatingPointError(f"the density of {likelihood!r} at row {row} of x, {x[row]}, is NaN")
-    return log_sums
+    return log_densities
 
 
 def _call(function: Any, *arguments: Any) -> None:

@@ -1,6 +1,7 @@
 """The partition that a chain starts from."""
 
 import math
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,7 @@ _MOST_DEFAULT_CLUSTERS = 20
 def starting_labels(process: PartitionProcess, x: Floats, init: Any, rng: np.random.Generator) -> Ints:
     """Labels that use each of 0, ..., K − 1 and that the process allows."""
     n = len(x)
+    candidates: Iterable[Ints]
     if init is None:
         # Moving one point at a time empties a cluster more easily than it splits one, so start with many.
         counts = range(min(math.ceil(math.sqrt(n)), _MOST_DEFAULT_CLUSTERS), 0, -1)
@@ -25,12 +27,12 @@ def starting_labels(process: PartitionProcess, x: Floats, init: Any, rng: np.ran
         count = as_count(init, "init", 1)
         if count > n:
             raise ValueError(f"init must be at most the number of observations, {n}, got {count}")
-        candidates = (_around_random_rows(x, count, rng) for count in [count])
+        candidates = [_around_random_rows(x, count, rng)]
     else:
         given = as_counts(init, "init")
         if given.shape != (n,):
             raise ValueError(f"init must be a number of clusters or {n} labels, got shape {given.shape}")
-        candidates = (np.unique(labels, return_inverse=True)[1] for labels in [given])
+        candidates = [np.unique(given, return_inverse=True)[1]]
     for labels in candidates:
         if process.log_eppf(np.bincount(labels)) > -math.inf:
             return labels

@@ -64,13 +64,13 @@ class MixtureFit:
         Returns
         -------
         ndarray of shape (m,)
-            Finite even far in the tails, where the density itself underflows.
+            Finite even far in the tails, where the density itself underflows, and −inf outside the support.
 
         Examples
         --------
         >>> likelihood = rm.likelihoods.NormalLocation(sd=1, prior_mean=0, prior_sd=1)
-        >>> rm.Mixture(rm.DirichletProcess(1.0), likelihood).fit([0.0], rng=0).log_density([0, 100]).round(2)
-        array([-1.19000e+00, -2.50196e+03])
+        >>> rm.Mixture(rm.DirichletProcess(1.0), likelihood).fit([0.0], rng=0).log_density(100).round(2)
+        array([-2501.96])
         """
         n, d = self.data.shape
         points = as_observations([x] if np.isscalar(x) or getattr(x, "ndim", None) == 0 else x)

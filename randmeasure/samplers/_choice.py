@@ -12,8 +12,15 @@ NO_CHOICE = -1
 
 
 @inlined
-def metropolized_choice(weights: Floats, count: int, current: int, rng: np.random.Generator) -> int:
-    """The next of `count` options. `weights` holds their log weights, is overwritten, and is padded.
+def metropolized_choice(
+    log_priors: Floats,
+    log_likelihoods: Floats,
+    weights: Floats,
+    count: int,
+    current: int,
+    rng: np.random.Generator,
+) -> int:
+    """The next of `count` options. `weights` is scratch, and the arrays reach to ``padded(count)``.
 
     With probabilities p, it moves from i to j with probability p_j / max(1 − p_i, 1 − p_j, 2/3). The divisor
     is symmetric, so p is invariant, and at most 1, so it moves more often than a plain Gibbs draw. Without
@@ -23,9 +30,9 @@ def metropolized_choice(weights: Floats, count: int, current: int, rng: np.rando
     """
     top = -math.inf
     for option in range(count):
-        top = max(top, weights[option])
+        top = max(top, log_priors[option] + log_likelihoods[option])
     for option in range(padded(count)):
-        weights[option] = exp_of_negative(weights[option] - top)
+        weights[option] = exp_of_negative(log_priors[option] + log_likelihoods[option] - top)
     own = weights[current]
     weights[current] = 0.0
     others = 0.0

@@ -36,9 +36,13 @@ class Clusters(Compilable):
         sizes = np.bincount(labels, minlength=capacity)
         return cls(points, labels.copy(), sizes, np.array([count]), table, np.empty(capacity, np.int64))
 
+    def capacity(self) -> int:
+        """The number of slots."""
+        return len(self.sizes)
+
     def is_full(self) -> bool:
         """Whether there is no empty slot to offer as a new cluster."""
-        return bool(self.count[0] == len(self.sizes))
+        return bool(self.count[0] == self.capacity())
 
     def rebuild(self, start: int, stop: int) -> None:
         """Compute a range of slots afresh from their points, which discards accumulated rounding."""

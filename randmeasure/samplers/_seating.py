@@ -22,12 +22,16 @@ class Seating(Protocol):
     def refresh(self, sizes: Ints, count: int, rng: np.random.Generator) -> None:
         """Before each sweep, redraw in place any latent variable, given the `count` blocks of all n items."""
 
+    def with_capacity(self, capacity: int) -> "Seating":
+        """The same rule, latent variable included, good for a `count` of up to `capacity`. Never compiled."""
+
 
 @built_in
 @attrs.frozen(eq=False)
 class TabulatedSeating(Compilable):
     """Weights that depend only on a block's own size, or for a new block on the number of the others."""
 
+    process: GibbsTypeProcess
     log_join: Floats
     log_new: Floats
 
@@ -39,6 +43,9 @@ class TabulatedSeating(Compilable):
 
     def refresh(self, sizes: Ints, count: int, rng: np.random.Generator) -> None:
         """There is no latent variable."""
+
+    def with_capacity(self, capacity: int) -> Seating:
+        return marginal_seating(self.process, len(self.log_join), capacity)
 
 
 @attrs.frozen(eq=False)
@@ -56,6 +63,9 @@ class EppfSeating:
     def refresh(self, sizes: Ints, count: int, rng: np.random.Generator) -> None:
         """There is no latent variable."""
 
+    def with_capacity(self, capacity: int) -> Seating:
+        return self
+
 
 def marginal_seating(process: PartitionProcess, n: int, capacity: int) -> Seating:
     """The process's own rule for the last of `n` items, for a `count` of up to `capacity`."""
@@ -66,4 +76,4 @@ def marginal_seating(process: PartitionProcess, n: int, capacity: int) -> Seatin
     log_join[1:] = np.log(np.arange(1, n) - process.discount)
     if n > 1:
         log_new[1:] = process.log_v_step(n, np.arange(1, len(log_new)))
-    return TabulatedSeating(log_join, log_new)
+    return TabulatedSeating(process, log_join, log_new)

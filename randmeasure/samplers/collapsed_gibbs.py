@@ -1,7 +1,7 @@
 """Gibbs sampling of the partition, with the random measure and the clusters' parameters integrated out."""
 
 import math
-from typing import Any
+from typing import Any, Self
 
 import attrs
 import numpy as np
@@ -27,7 +27,12 @@ class _Chain(Compilable):
     clusters: Clusters
     seating: Seating
     log_priors: Floats
+    scores: Floats  # log predictive densities
     weights: Floats
+
+    @classmethod
+    def allocate(cls, clusters: Clusters, seating: Seating) -> Self:
+        return cls(clusters, seating, *np.zeros((3, clusters.capacity())))
 
     def run(self, start: int, stop: int, is_stale: bool, trace: Trace, rng: np.random.Generator) -> int:
         """Make visits `start` to `stop`, n to a sweep. Returns the one reached, which is earlier if stuck."""
@@ -35,7 +40,7 @@ class _Chain(Compilable):
         sweep, i = divmod(start, n)
         for visit in range(start, stop):
             if is_stale or (i == 0 and sweep % _REBUILD_EVERY == 0):
-                clusters.rebuild(0, len(clusters.sizes))
+                clusters.rebuild(0, clusters.capacity())
                 is_stale = False
             if clusters.is_full():
                 return visit
@@ -53,23 +58,22 @@ class _Chain(Compilable):
 
     def reseat(self, i: int, rng: np.random.Generator) -> bool:
         """Update the label of point i given all the others. False if its weights are not a distribution."""
-        clusters, table, sizes, weights = self.clusters, self.clusters.table, self.clusters.sizes, self.weights
+        clusters, scores = self.clusters, self.scores
+        table, sizes = clusters.table, clusters.sizes
         point, own, count = clusters.points[i], clusters.labels[i], clusters.count[0]
 
         # The point stays in the table unless it moves, or cannot be subtracted from it accurately.
-        table.log_predictive(sizes, count + 1, point, weights)
+        table.log_predictive(sizes, count + 1, point, scores)
         sizes[own] -= 1
         is_alone = sizes[own] == 0
-        weights[own] = weights[count] if is_alone else table.log_predictive_without(own, sizes[own], point)
-        is_in_table = not math.isnan(weights[own])
+        scores[own] = scores[count] if is_alone else table.log_predictive_without(own, sizes[own], point)
+        is_in_table = not math.isnan(scores[own])
         if not is_in_table:
             self.score_by_rebuilding(i)
 
         options = count if is_alone else count + 1  # a point on its own is already in the new cluster
         self.seating.log_weights(sizes, options, self.log_priors)
-        for slot in range(options):
-            weights[slot] += self.log_priors[slot]
-        chosen = metropolized_choice(weights, options, own, rng)
+        chosen = metropolized_choice(self.log_priors, scores, self.weights, options, own, rng)
         if chosen == NO_CHOICE:
             return False
 
@@ -88,7 +92,7 @@ class _Chain(Compilable):
         clusters, own = self.clusters, self.clusters.labels[i]
         clusters.labels[i] = UNSEATED
         clusters.rebuild(own, own + 1)
-        clusters.table.log_predictive(clusters.sizes, clusters.count[0] + 1, clusters.points[i], self.weights)
+        clusters.table.log_predictive(clusters.sizes, clusters.count[0] + 1, clusters.points[i], self.scores)
 
 
 def _run(chain: _Chain, start: int, stop: int, is_stale: bool, trace: Trace, rng: np.random.Generator) -> int:
@@ -97,7 +101,6 @@ def _run(chain: _Chain, start: int, stop: int, is_stale: bool, trace: Trace, rng
 
 @attrs.frozen(eq=False)
 class _State:
-    process: PartitionProcess
     likelihood: ConjugateLikelihood
     chain: _Chain
     visits: int
@@ -106,16 +109,6 @@ class _State:
     @property
     def sweeps(self) -> int:
         return self.visits // len(self.chain.clusters.labels)
-
-
-def _allocate(
-    process: PartitionProcess, likelihood: ConjugateLikelihood, points: Floats, labels: Ints, visits: int
-) -> _State:
-    clusters = Clusters.allocate(likelihood, points, labels)
-    capacity = len(clusters.sizes)
-    seating = marginal_seating(process, len(points), capacity)
-    chain = _Chain(clusters, seating, np.zeros(capacity), np.zeros(capacity))
-    return _State(process, likelihood, chain, visits, is_stale=True)
 
 
 @attrs.frozen
@@ -136,24 +129,33 @@ class CollapsedGibbs(Sampler[_State]):
     def init(self, process: PartitionProcess, likelihood: Likelihood, x: Floats, labels: Ints) -> _State:
         if not isinstance(likelihood, ConjugateLikelihood):
             raise TypeError(
-                f"CollapsedGibbs needs a ConjugateLikelihood, which defines statistics and log_marginal, "
+                "CollapsedGibbs needs a ConjugateLikelihood, which defines statistics and log_marginal, "
                 f"got {likelihood!r}"
             )
-        return _allocate(process, likelihood, likelihood._points(x), labels, visits=0)
+        points = likelihood._points(x)
+        outside = ~np.isfinite(points).all(axis=1)
+        if outside.any():
+            row = outside.argmax()
+            raise ValueError(f"row {row} of x, {x[row]}, is outside the support of {likelihood!r}")
+        clusters = Clusters.allocate(likelihood, points, labels)
+        seating = marginal_seating(process, len(x), clusters.capacity())
+        return _State(likelihood, _Chain.allocate(clusters, seating), visits=0, is_stale=True)
 
     def step(self, state: _State, trace: Trace, rng: np.random.Generator) -> _State:
-        clusters = state.chain.clusters
+        clusters, seating = state.chain.clusters, state.chain.seating
         n, width = clusters.points.shape
-        budget = math.ceil(_WORK_PER_STEP / (len(clusters.sizes) * width**2))
+        budget = math.ceil(_WORK_PER_STEP / (clusters.capacity() * width**2))
         stop = min(state.visits + budget, n * (trace.warmup + len(trace.labels)))
         arguments: Any = (state.chain, state.visits, stop, state.is_stale, trace, rng)
-        run = specialize(_run, *arguments) if isinstance(state.chain.seating, Compilable) else interpreted(_run)
+        run = specialize(_run, *arguments) if isinstance(seating, Compilable) else interpreted(_run)
         visits = int(run(*arguments))
         if clusters.is_full():
-            return _allocate(state.process, state.likelihood, clusters.points, clusters.labels, visits)
+            larger = Clusters.allocate(state.likelihood, clusters.points, clusters.labels)
+            chain = _Chain.allocate(larger, seating.with_capacity(larger.capacity()))
+            return attrs.evolve(state, chain=chain, visits=visits, is_stale=True)
         if visits < stop:
             raise FloatingPointError(
                 f"row {visits % n} of x cannot be given a cluster: its log weights are all -inf, or one is "
-                f"NaN or +inf. Check that it is possible under {state.likelihood!r} and {state.process!r}."
+                f"NaN or +inf. Check that it is possible under {state.likelihood!r} and the process."
             )
         return attrs.evolve(state, visits=visits, is_stale=False)

@@ -1,0 +1,198 @@
+import pickle
+
+import attrs
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+
+import randmeasure as rm
+from randmeasure.likelihoods import MultivariateNormal, Normal, NormalLocation
+from tests.mixtures import Poisson
+
+DP = rm.DirichletProcess(1.0)
+LINE = np.array([1.0, 2, 2, 3, 11, 12, 14, 30])
+PLANE = np.column_stack([LINE, [5.0, 3, 3, 8, 1, 0, 2, 9]])
+
+
+def quick(x, likelihood=None, process=DP, **options):
+    likelihood = likelihood or (Normal() if np.ndim(x) == 1 or np.shape(x)[1] == 1 else MultivariateNormal())
+    return rm.Mixture(process, likelihood).fit(
+        x, **{"draws": 50, "warmup": 5, "chains": 2, "rng": 0} | options
+    )
+
+
+def read_only(x):
+    return np.broadcast_to(x, x.shape)
+
+
+@pytest.mark.parametrize("x", [LINE, PLANE], ids=["line", "plane"])
+@pytest.mark.parametrize(
+    "convert",
+    [
+        np.ndarray.tolist,
+        lambda x: x.astype(int),
+        lambda x: x.astype(np.uint8),
+        lambda x: x.astype(np.float32),
+        lambda x: x.astype(object),
+        lambda x: x.reshape(len(x), -1),
+        lambda x: np.repeat(x, 2, axis=0)[::2],
+        np.asfortranarray,
+        np.ma.array,
+        read_only,
+        lambda x: pd.DataFrame(x).squeeze(axis=1),
+        lambda x: pd.DataFrame(x, index=range(8, 0, -1)),
+        lambda x: pd.DataFrame(x).astype("Int64"),
+    ],
+)
+def test_the_form_of_the_data_does_not_matter(x, convert):
+    assert quick(convert(x)) == quick(x)
+
+
+@pytest.mark.parametrize(
+    ("likelihood", "x", "scale"),
+    [(Normal(), LINE, 1e-30), (NormalLocation(), LINE, 1e30), (MultivariateNormal(), PLANE, [1e-20, -1e20])],
+)
+def test_units_and_offsets_do_not_matter(likelihood, x, scale):
+    fit, scaled, shifted = (quick(data, likelihood) for data in (x, x * scale, x + 1e9))
+    np.testing.assert_array_equal(scaled.labels, fit.labels)
+    np.testing.assert_array_equal(shifted.labels, fit.labels)
+    np.testing.assert_allclose(scaled.density(x * scale) * np.abs(np.prod(scale)), fit.density(x), rtol=1e-10)
+    np.testing.assert_allclose(shifted.density(x + 1e9), fit.density(x), rtol=1e-10)
+
+
+def test_the_value_of_a_constant_column_does_not_matter():
+    zeros, tenths = (quick(np.column_stack([LINE[:7], np.full(7, value)])) for value in (0, 1e9 + 0.1))
+    np.testing.assert_array_equal(zeros.labels, tenths.labels)
+    assert np.isfinite(tenths.log_density(tenths.data)).all()
+
+
+@pytest.mark.parametrize("likelihood", [Normal(), NormalLocation(), MultivariateNormal()])
+def test_one_observation_and_all_ties(likelihood):
+    assert (quick([4.2], likelihood).num_clusters == 1).all()
+    ties = quick([4.2] * 30, likelihood)
+    assert ties.density(4.2) > ties.density(5.2) > 0
+
+
+def test_labels_are_numbered_by_first_appearance():
+    fit = quick(rm.datasets.galaxies()[::-1], process=rm.PitmanYorProcess(1.0, 0.5), chains=3)
+    assert fit.labels.shape == (3, 50, 82)
+    highest = np.maximum.accumulate(fit.labels, axis=-1)
+    assert np.isin(np.diff(highest, prepend=-1), [0, 1]).all()
+    np.testing.assert_array_equal(fit.num_clusters, highest[..., -1] + 1)
+
+
+def test_warmup_is_the_start_of_the_same_chain():
+    np.testing.assert_array_equal(quick(LINE, draws=55, warmup=0).labels[:, 5:], quick(LINE).labels)
+
+
+def test_chains_have_streams_of_their_own():
+    two, three = quick(LINE, init=1), quick(LINE, init=1, chains=3)
+    np.testing.assert_array_equal(three.labels[:2], two.labels)
+    assert len({chain.tobytes() for chain in three.labels}) == 3
+
+
+def test_seeds_and_generators():
+    generator, seed = np.random.default_rng(0), np.random.SeedSequence(0)
+    assert quick(LINE, rng=generator) == quick(LINE, rng=0) != quick(LINE, rng=generator)
+    assert quick(LINE, rng=seed) == quick(LINE, rng=seed) != quick(LINE, rng=1)
+
+
+def test_the_fit_records_what_was_used():
+    x = LINE.copy()
+    fit = quick(x, Normal(mean_precision=2.0), rm.DirichletProcess(2.0))
+    x[0] = 99
+    np.testing.assert_array_equal(fit.data, LINE[:, None])
+    assert attrs.astuple(fit.likelihood) == pytest.approx((LINE.mean(), 2.0, 1.5, LINE.var() / 8))
+    assert fit.process == rm.DirichletProcess(2.0)
+    assert "n=8, chains=2, draws=50" in repr(fit)
+    assert not fit.labels.flags.writeable
+
+
+def test_models_samplers_and_fits_survive_pickling():
+    for value in (rm.Mixture(DP, Normal()), rm.samplers.CollapsedGibbs(), quick(PLANE)):
+        assert pickle.loads(pickle.dumps(value)) == value
+
+
+@pytest.mark.parametrize(
+    ("x", "error", "message"),
+    [
+        ([1, np.inf, 3], ValueError, "got inf in row 1, column 0"),
+        ([[1, 2], [3, np.nan]], ValueError, "got nan in row 1, column 1"),
+        ([[1, 2], [3, "four"]], TypeError, "got 'four' in row 1, column 1"),
+        (["1", "2"], TypeError, "got '1' in row 0, column 0"),
+        ([1, None], TypeError, "got None in row 1, column 0"),
+        ([1j, 2], TypeError, "got 1j in row 0, column 0"),
+        (np.array(["2020-01-01"], "M8[ns]"), TypeError, "got '2020.* in row 0, column 0"),
+        (np.ma.array([1, 2], mask=[0, 1]), ValueError, "row 1, column 0"),
+        (pd.DataFrame({"a": [1, 2], "b": ["x", "y"]}), TypeError, "got 'x' in row 0, column 'b'"),
+        (pd.DataFrame({"a": [1, 2], "b": [0.5, None]}), ValueError, "got nan in row 1, column 'b'"),
+        ([[1, 2], [3]], ValueError, "rows of equal length"),
+        ([], ValueError, "at least one observation"),
+        (3.0, ValueError, r"got shape \(\)"),
+        (np.ones((2, 2, 2)), ValueError, r"got shape \(2, 2, 2\)"),
+        (np.ones((2, 0)), ValueError, r"got shape \(2, 0\)"),
+        ([0, 1e200], ValueError, "column 0 of x varies by 1e.200"),
+    ],
+)
+def test_bad_data_are_located(x, error, message):
+    with pytest.raises(error, match=message):
+        quick(x, MultivariateNormal())
+
+
+def test_data_outside_the_support_are_located():
+    with pytest.raises(ValueError, match=r"row 1 of x, \[-1.\], is outside the support of Poisson"):
+        quick([2, -1], Poisson(1, 1))
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [
+        ("draws", 0),
+        ("warmup", -1),
+        ("chains", 1.5),
+        ("sampler", "gibbs"),
+        ("rng", "seed"),
+        ("init", 0),
+        ("init", 9),
+        ("init", [0, 1]),
+        ("init", [0.5] * 8),
+    ],
+)
+def test_bad_arguments_are_named(name, value):
+    with pytest.raises((TypeError, ValueError), match=f"^{name} must"):
+        quick(LINE, **{name: value})
+
+
+def test_bad_models_are_refused():
+    with pytest.raises(ValueError, match="process must have base=None"):
+        rm.Mixture(rm.DirichletProcess(1.0, base=stats.norm()), Normal())
+    with pytest.raises(TypeError, match="process must be a PartitionProcess"):
+        rm.Mixture(Normal(), DP)
+    with pytest.raises(TypeError, match="likelihood must be a Likelihood"):
+        rm.Mixture(DP, Normal)
+
+
+def test_the_start_must_be_possible():
+    two_species = rm.PitmanYorProcess(2.0, -1.0)
+    assert quick(LINE, process=two_species).num_clusters.max() == 2
+    with pytest.raises(ValueError, match=r"starting partition.*is impossible"):
+        quick(LINE, process=two_species, init=3)
+
+
+def test_too_many_labels_are_refused():
+    with pytest.raises(rm.LimitError, match="fewer draws or chains"):
+        quick(LINE, draws=10**12)
+
+
+@pytest.mark.parametrize(
+    ("method", "replacement", "error", "message"),
+    [
+        ("statistics", lambda self, x: x[:, 0], ValueError, r"statistics must return shape \(8, s\)"),
+        ("log_marginal", lambda self, size, sums: sums, TypeError, "log_marginal must return one number"),
+        ("log_marginal", lambda self, size, sums: sums[2], IndexError, "index 2"),
+    ],
+)
+def test_mistakes_in_a_users_likelihood_show_before_compiling(method, replacement, error, message):
+    with pytest.raises(error, match=message):
+        quick(LINE, type("Mistaken", (Poisson,), {method: replacement})(1, 1))

@@ -1,0 +1,134 @@
+"""Users' classes in compiled code, the interpreted fallback, the disk cache and Ctrl-C."""
+
+import inspect
+import os
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import attrs
+import numpy as np
+import pytest
+from scipy import stats
+
+import randmeasure as rm
+from randmeasure import _compile
+from randmeasure._compile import Compilable, specialize
+from tests.mixtures import Poisson
+
+ROOT = Path(__file__).parent.parent
+
+
+def apply(part, x):
+    return part.apply(x)
+
+
+def run(part, x):
+    return specialize(apply, part, x)(part, x)
+
+
+def test_fields_of_each_kind_and_nested_objects_compile():
+    @attrs.frozen
+    class Line(Compilable):
+        coefficients: tuple
+        unused: object
+
+        def apply(self, x, power=1):
+            return self.coefficients[0] + self.coefficients[1] * x**power
+
+    @attrs.frozen
+    class Total(Compilable):
+        line: Line
+        weights: np.ndarray
+
+        def apply(self, x):
+            return (self.weights * self.line.apply(x)).sum() + self.line.apply(x, power=2)
+
+    total = Total(Line((1.0, 2.0), stats.norm()), np.ones(3))
+    assert run(total, 4.0) == total.apply(4.0) == 60
+
+
+def test_a_class_redefined_under_the_same_name_gets_its_own_code():
+    def define(factor):
+        return type("Scale", (Compilable,), {"apply": lambda self, x: factor * x})()
+
+    assert [run(define(factor), 1.0) for factor in (2, 3)] == [2, 3]
+
+
+def test_a_likelihood_that_numba_rejects_gives_one_warning_and_the_same_draws():
+    class Slow(Poisson):
+        def log_marginal(self, size, sums):
+            return Poisson.log_marginal(self, size, sums)
+
+    def fit(kind):
+        model = rm.Mixture(rm.DirichletProcess(1.0), kind(2.0, 0.5))
+        return model.fit([0, 1, 3, 3, 8], draws=40, warmup=0, chains=2, rng=0)
+
+    with pytest.warns(RuntimeWarning, match=r"^Slow runs interpreted.*Poisson.*$") as caught:
+        slow = fit(Slow)
+    assert len(caught) == 1
+    np.testing.assert_array_equal(slow.labels, fit(Poisson).labels)
+    with pytest.warns(RuntimeWarning, match="^Slow runs interpreted"):
+        density = slow.density([0, 5])
+    np.testing.assert_allclose(density, fit(Poisson).density([0, 5]), rtol=1e-12)
+
+
+def test_the_digest_covers_the_methods_of_every_built_in_class():
+    owners = {
+        base for cls in _compile._built_in_classes for base in cls.__mro__ if issubclass(base, Compilable)
+    }
+    assert len(owners) > 5
+    for owner in owners - {Compilable}:
+        assert "_compile" in inspect.getsource(inspect.getmodule(owner)), owner
+
+
+BUILT_IN = """
+import randmeasure as rm
+def fit(likelihood, draws=20):
+    return rm.Mixture(rm.DirichletProcess(1.0), likelihood).fit([0, 1, 1, 3, 8], draws, rng=0).labels.tolist()
+print(fit(rm.likelihoods.NormalLocation()))
+"""
+USER = """
+import math
+class InScript(rm.likelihoods.ConjugateLikelihood):
+    def statistics(self, x):
+        return x
+    def log_marginal(self, size, sums):
+        return math.lgamma(1 + size) - (1 + size) * math.log(1 + sums[0])
+fit(InScript())
+"""
+
+
+def output_of(script, **environment):
+    command = [sys.executable, "-W", "error", "-c", script]
+    return subprocess.check_output(command, cwd=ROOT, env=os.environ | environment, text=True)
+
+
+def test_only_built_in_models_are_cached_on_disk(tmp_path):
+    def files():
+        return {path: path.read_bytes() for path in tmp_path.rglob("*_run_*.nb?")}
+
+    first = output_of(BUILT_IN + USER, NUMBA_CACHE_DIR=str(tmp_path))
+    saved = files()
+    assert sorted(path.suffix for path in saved) == [".nbc", ".nbi"]
+    assert not any(b"InScript" in content for content in saved.values())
+
+    second = output_of(BUILT_IN, NUMBA_CACHE_DIR=str(tmp_path), NUMBA_DEBUG_CACHE="1")
+    assert any("data loaded" in line and "_run_" in line for line in second.splitlines())
+    assert files() == saved
+    assert second.endswith(first)  # the same seed gives the same draws in a fresh process
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX timers")
+def test_ctrl_c_stops_a_run_that_would_never_end():
+    model = rm.Mixture(rm.DirichletProcess(1.0), rm.likelihoods.Normal())
+    model.fit([0, 1], draws=1)
+    previous = signal.signal(signal.SIGVTALRM, signal.default_int_handler)
+    try:
+        signal.setitimer(signal.ITIMER_VIRTUAL, 0.2)
+        with pytest.raises(KeyboardInterrupt):
+            model.fit(rm.datasets.galaxies(), warmup=10**12)
+    finally:
+        signal.setitimer(signal.ITIMER_VIRTUAL, 0)
+        signal.signal(signal.SIGVTALRM, previous)
