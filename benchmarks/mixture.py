@@ -3,7 +3,7 @@
     python benchmarks/mixture.py [--sweeps 40000] [--repeats 3]
 
 Columns are standardized and the concentration is 1. The base is normal-inverse-Wishart with mean 0, mean
-precision 0.1, d + 2 degrees of freedom and scale I/4. A run is one chain with its first quarter dropped, timed
+precision 0.1, d + 2 degrees of freedom and scale I/4. A run is one chain less its first quarter, timed
 in CPU seconds on one thread, compilation aside. Each figure is the median over the repeats.
 """
 

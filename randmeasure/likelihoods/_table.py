@@ -11,10 +11,16 @@ from randmeasure._types import Floats, Ints
 
 # Taking a point out of a cluster is a subtraction. It is not trusted if it leaves less than this fraction.
 LEAST_REMAINDER = 1e-6
+_WORK_PER_CALL = 4e8
+
+
+def scores_per_call(width: int) -> float:
+    """How many (point, slot) pairs compiled code should score before Python gets to act on Ctrl-C."""
+    return _WORK_PER_CALL / (width**2 + 20)  # a triangular solve, and a logarithm that costs about 20
 
 
 class ClusterTable(Compilable, abc.ABC):
-    """One slot a cluster. The caller keeps the sizes, and `size` always counts the points other than `point`."""
+    """One slot a cluster. The caller keeps the sizes, and `size` counts the points other than `point`."""
 
     __slots__ = ()
 

@@ -26,7 +26,7 @@ class Likelihood(Compilable):
     __slots__ = ()
 
     def for_data(self, x: Floats) -> Self:
-        """This likelihood with the arguments that were left out set from `x`, of shape (n, d).
+        """The likelihood with the arguments that were left out set from `x`, of shape (n, d).
 
         A fit calls it once. Override it to supply defaults, or to refuse data that do not suit.
         """

@@ -46,7 +46,9 @@ def _as_scale(value: Any) -> Any:
 
 @attrs.frozen
 class MultivariateNormal(ConjugateLikelihood):
-    """x ~ N(μ, Σ), with Σ ~ InvWishart(covariance_dof, covariance_scale), μ ~ N(prior_mean, Σ / mean_precision).
+    """Clusters x ~ N(μ, Σ), each with its own mean and covariance.
+
+    Σ ~ InvWishart(covariance_dof, covariance_scale) and μ ~ N(prior_mean, Σ / mean_precision).
 
     Parameters
     ----------

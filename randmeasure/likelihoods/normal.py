@@ -46,7 +46,7 @@ class Normal(ConjugateLikelihood):
         return self._with_defaults(prior_mean=centre, variance_scale=self.variance_shape * spread**2 / 12)
 
     def statistics(self, x: Floats) -> Floats:
-        return self._points(x) ** np.array([1, 2])
+        return np.hstack([self._points(x), self._points(x) ** 2])
 
     def log_marginal(self, size: int, sums: Floats) -> float:
         precision = self.mean_precision + size

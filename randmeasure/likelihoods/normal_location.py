@@ -43,7 +43,7 @@ class NormalLocation(ConjugateLikelihood):
         return self._with_defaults(sd=spread / 4, prior_mean=centre, prior_sd=spread)
 
     def statistics(self, x: Floats) -> Floats:
-        return self._points(x) ** np.array([1, 2])
+        return np.hstack([self._points(x), self._points(x) ** 2])
 
     def log_marginal(self, size: int, sums: Floats) -> float:
         weight = (self.sd / self.prior_sd) ** 2

@@ -15,12 +15,12 @@ from randmeasure._compile import specialize
 from randmeasure._numerics.elementary import exp_of_negative, padded
 from randmeasure._types import Floats, Ints
 from randmeasure.likelihoods import ConjugateLikelihood
-from randmeasure.likelihoods._table import ClusterTable
+from randmeasure.likelihoods._table import ClusterTable, scores_per_call
 from randmeasure.processes import PartitionProcess
 from randmeasure.samplers._seating import Seating, marginal_seating
 
 _POOLED_SLOTS = 2048
-_WORK_PER_CALL = 2e7  # (point, slot) pairs × columns², after which Python gets to act on Ctrl-C
+_SCORES_PER_ADDITION = 5  # what adding a point to a cluster costs
 
 
 def log_predictive_density(
@@ -38,10 +38,11 @@ def log_predictive_density(
     n, width = points.shape
     most_terms = int(num_clusters.max()) + 1
     seating = marginal_seating(process, n + 1, most_terms)
-    pooled_draws = max(1, min(_POOLED_SLOTS // most_terms, int(_WORK_PER_CALL / (10 * n * width**2))))
+    budget = scores_per_call(width)
+    pooled_draws = max(1, min(_POOLED_SLOTS // most_terms, int(budget / (_SCORES_PER_ADDITION * n))))
     capacity = padded(pooled_draws * most_terms)
     table, scratch = likelihood._table(points, capacity), np.zeros(capacity)
-    block = math.ceil(_WORK_PER_CALL / (capacity * width**2))
+    block = math.ceil(budget / capacity)
 
     log_sums = np.full(len(new_points), -math.inf)
     for first in range(0, len(labels), pooled_draws):

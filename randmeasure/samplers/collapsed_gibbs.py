@@ -9,6 +9,7 @@ import numpy as np
 from randmeasure._compile import Compilable, built_in, interpreted, specialize
 from randmeasure._types import Floats, Ints
 from randmeasure.likelihoods import ConjugateLikelihood, Likelihood
+from randmeasure.likelihoods._table import scores_per_call
 from randmeasure.processes import PartitionProcess
 from randmeasure.samplers._choice import NO_CHOICE, metropolized_choice
 from randmeasure.samplers._clusters import UNSEATED, Clusters
@@ -16,7 +17,6 @@ from randmeasure.samplers._seating import Seating, marginal_seating
 from randmeasure.samplers.base import Sampler, Trace
 
 _REBUILD_EVERY = 64  # sweeps
-_WORK_PER_STEP = 2e7  # visits × slots × columns²
 
 
 @built_in
@@ -144,7 +144,7 @@ class CollapsedGibbs(Sampler[_State]):
     def step(self, state: _State, trace: Trace, rng: np.random.Generator) -> _State:
         clusters, seating = state.chain.clusters, state.chain.seating
         n, width = clusters.points.shape
-        budget = math.ceil(_WORK_PER_STEP / (clusters.capacity() * width**2))
+        budget = math.ceil(scores_per_call(width) / clusters.capacity())
         stop = min(state.visits + budget, n * (trace.warmup + len(trace.labels)))
         arguments: Any = (state.chain, state.visits, stop, state.is_stale, trace, rng)
         run = specialize(_run, *arguments) if isinstance(seating, Compilable) else interpreted(_run)

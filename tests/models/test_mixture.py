@@ -176,6 +176,7 @@ def test_bad_models_are_refused():
 def test_the_start_must_be_possible():
     two_species = rm.PitmanYorProcess(2.0, -1.0)
     assert quick(LINE, process=two_species).num_clusters.max() == 2
+    assert quick(LINE, process=rm.PitmanYorProcess(1.0, -1.0)).num_clusters.max() == 1
     with pytest.raises(ValueError, match=r"starting partition.*is impossible"):
         quick(LINE, process=two_species, init=3)
 

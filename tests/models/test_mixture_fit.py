@@ -5,8 +5,7 @@ import pytest
 from scipy import special
 
 import randmeasure as rm
-from randmeasure.likelihoods import MultivariateNormal, Normal, NormalLocation
-from randmeasure.models import _predictive
+from randmeasure.likelihoods import MultivariateNormal, Normal, NormalLocation, _table
 from tests.mixtures import Blend, Poisson, log_pitman_yor, log_predictive
 
 LINE = np.array([0.0, 1, 1, 2, 3, 7, 8, 8, 9, 15])
@@ -57,7 +56,7 @@ def test_density_integrates_to_one(fit):
 def test_pooling_does_not_change_the_density(fit, monkeypatch):
     grid = np.linspace(-5, 20, 50)
     whole = fit.log_density(grid)
-    monkeypatch.setattr(_predictive, "_WORK_PER_CALL", 1500)
+    monkeypatch.setattr(_table, "_WORK_PER_CALL", 20_000)
     np.testing.assert_allclose(fit.log_density(grid), whole, rtol=1e-12)
 
 

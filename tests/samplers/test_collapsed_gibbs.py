@@ -10,7 +10,7 @@ from scipy import stats
 
 import randmeasure as rm
 from randmeasure._compile import Compilable
-from randmeasure.likelihoods import ConjugateLikelihood, MultivariateNormal, Normal, NormalLocation
+from randmeasure.likelihoods import ConjugateLikelihood, MultivariateNormal, Normal, NormalLocation, _table
 from randmeasure.samplers import collapsed_gibbs
 from randmeasure.samplers.base import Trace
 from tests.mixtures import (
@@ -98,7 +98,7 @@ def test_each_likelihood(likelihood, x):
     assert_exact_posterior(fit, partial(log_pitman_yor, concentration=0.8, discount=0.3))
 
 
-@pytest.mark.parametrize(("concentration", "discount"), [(1.5, -0.5), (-0.6, 0.9), (1.0, -1.0)])
+@pytest.mark.parametrize(("concentration", "discount"), [(1.5, -0.5), (-0.6, 0.9)])
 def test_unusual_pitman_yor_parameters(concentration, discount):
     fit = many_chains(rm.PitmanYorProcess(concentration, discount), NORMAL, LINE)
     assert_exact_posterior(fit, partial(log_pitman_yor, concentration=concentration, discount=discount))
@@ -138,7 +138,7 @@ def test_storage_grows_to_300_groups():
 
 
 def test_growth_leaves_the_target_unchanged():
-    """The data say nothing, so the count follows the prior: a t test on its mean, well past the first storage."""
+    """The data say nothing, so the count follows the prior, well past the first storage. A t test."""
     flat = NormalLocation(sd=1, prior_mean=0, prior_sd=1e-100)
     means = many_chains(rm.DirichletProcess(60.0), flat, np.zeros(80), 300, init=1).num_clusters.mean(axis=1)
     assert stats.ttest_1samp(means, sum(60 / (60 + i) for i in range(80))).pvalue > FALSE_ALARM
@@ -147,7 +147,7 @@ def test_growth_leaves_the_target_unchanged():
 def test_draws_do_not_depend_on_where_steps_end(monkeypatch):
     model, x = rm.Mixture(rm.PitmanYorProcess(5.0, 0.5), Normal()), rm.datasets.galaxies()
     whole = model.fit(x, draws=70, warmup=3, chains=1, init=1, rng=0)
-    monkeypatch.setattr(collapsed_gibbs, "_WORK_PER_STEP", 2000)
+    monkeypatch.setattr(_table, "_WORK_PER_CALL", 40_000)
     assert model.fit(x, draws=70, warmup=3, chains=1, init=1, rng=0) == whole
 
 
