@@ -3,7 +3,7 @@
 import importlib
 from types import ModuleType
 
-from randmeasure import datasets
+from randmeasure import datasets, likelihoods, samplers
 from randmeasure._limits import LimitError, limits
 from randmeasure._parameters import parameter
 from randmeasure.comparison import compare
@@ -19,6 +19,7 @@ from randmeasure.measures import (
     Set,
     base_field,
 )
+from randmeasure.models import Mixture, MixtureFit
 from randmeasure.processes import (
     DirichletProcess,
     GibbsTypeProcess,
@@ -44,6 +45,8 @@ __all__ = [
     "Interval",
     "Labels",
     "LimitError",
+    "Mixture",
+    "MixtureFit",
     "PartitionProcess",
     "PitmanYorProcess",
     "Process",
@@ -57,8 +60,10 @@ __all__ = [
     "base_field",
     "compare",
     "datasets",
+    "likelihoods",
     "limits",
     "parameter",
+    "samplers",
 ]
 
 

@@ -182,9 +182,7 @@ def _specialize(function: Function, signature: tuple[Any, ...]) -> Function:
         if not users_classes:
             raise
         names = ", ".join(owner.__name__ for owner in users_classes)
-        message = (
-            f"{names} runs interpreted, which is far slower, as Numba cannot compile it: {_reason(error)}"
-        )
+        message = f"{names} runs interpreted, which is far slower, as Numba cannot compile it: {_reason(error)}"
         warnings.warn(message, RuntimeWarning, stacklevel=2)
         return interpreted(function)
 

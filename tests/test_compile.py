@@ -75,9 +75,7 @@ def test_a_likelihood_that_numba_rejects_gives_one_warning_and_the_same_draws():
 
 
 def test_the_digest_covers_the_methods_of_every_built_in_class():
-    owners = {
-        base for cls in _compile._built_in_classes for base in cls.__mro__ if issubclass(base, Compilable)
-    }
+    owners = {base for cls in _compile._built_in_classes for base in cls.__mro__ if issubclass(base, Compilable)}
     assert len(owners) > 5
     for owner in owners - {Compilable}:
         assert "_compile" in inspect.getsource(inspect.getmodule(owner)), owner

@@ -57,6 +57,5 @@ def require_one_column(x: Floats, likelihood: object) -> None:
     """Refuse multivariate data on behalf of a likelihood on the line."""
     if x.shape[1] != 1:
         raise ValueError(
-            f"{type(likelihood).__name__} takes one column, but x has {x.shape[1]}. "
-            "Use MultivariateNormal for several."
+            f"{type(likelihood).__name__} takes one column, but x has {x.shape[1]}. Use MultivariateNormal for several."
         )

@@ -39,9 +39,7 @@ def _as_scale(value: Any) -> Any:
         correlation = scale / np.outer(root, root)  # so that the columns' units do not matter to the check
         if np.allclose(correlation, correlation.T) and (np.linalg.eigvalsh(correlation) > 1e-15).all():
             return tuple(map(tuple, ((scale + scale.T) / 2).tolist()))
-    raise ValueError(
-        f"covariance_scale must be a positive number or a symmetric positive definite matrix, got {scale}"
-    )
+    raise ValueError(f"covariance_scale must be a positive number or a symmetric positive definite matrix, got {scale}")
 
 
 @attrs.frozen
@@ -105,9 +103,7 @@ class MultivariateNormal(ConjugateLikelihood):
 
         prior = log_normalizer(self.covariance_dof, prior_scale)
         posterior = log_normalizer(self.covariance_dof + size, scale)
-        return (
-            posterior - prior + d / 2 * (math.log(self.mean_precision / precision) - size * math.log(math.pi))
-        )
+        return posterior - prior + d / 2 * (math.log(self.mean_precision / precision) - size * math.log(math.pi))
 
     def _points(self, x: Floats) -> Floats:
         return x - np.array(self.prior_mean, dtype=np.float64)

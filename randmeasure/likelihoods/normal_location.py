@@ -48,9 +48,7 @@ class NormalLocation(ConjugateLikelihood):
     def log_marginal(self, size: int, sums: Floats) -> float:
         weight = (self.sd / self.prior_sd) ** 2
         squares: float = sums[1] - sums[0] ** 2 / (weight + size)
-        return -(squares + math.log1p(size / weight) + size * math.log(math.tau)) / 2 - size * math.log(
-            self.sd
-        )
+        return -(squares + math.log1p(size / weight) + size * math.log(math.tau)) / 2 - size * math.log(self.sd)
 
     def _points(self, x: Floats) -> Floats:
         return (x - self.prior_mean) / self.sd

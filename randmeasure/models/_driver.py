@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from randmeasure._arguments import as_count, as_generator
 from randmeasure._limits import require_memory
+from randmeasure._numerics.labels import batches, renumber
 from randmeasure._types import Ints, Seed
 from randmeasure.samplers.base import Sampler, State, Trace
 
@@ -38,4 +39,6 @@ def run_chains(
         state = start(stream)
         while state.sweeps < warmup + draws:
             state = sampler.step(state, trace, stream)
+        for rows in batches(draws, n):
+            renumber(labels[chain, rows])  # type: ignore[arg-type]
     return labels, num_clusters

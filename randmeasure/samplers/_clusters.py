@@ -4,7 +4,6 @@ from typing import Self
 
 import attrs
 import numpy as np
-from numpy.typing import NDArray
 
 from randmeasure._compile import Compilable, built_in
 from randmeasure._numerics.elementary import padded
@@ -25,7 +24,6 @@ class Clusters(Compilable):
     sizes: Ints
     count: Ints  # the number of clusters, in an array so that compiled code can change it
     table: ClusterTable
-    ranks: Ints  # scratch for `write_labels`
 
     @classmethod
     def allocate(cls, likelihood: ConjugateLikelihood, points: Floats, labels: Ints) -> Self:
@@ -34,7 +32,7 @@ class Clusters(Compilable):
         capacity = padded(2 * count + 16)
         table = likelihood._table(points, capacity)
         sizes = np.bincount(labels, minlength=capacity)
-        return cls(points, labels.copy(), sizes, np.array([count]), table, np.empty(capacity, np.int64))
+        return cls(points, labels.copy(), sizes, np.array([count]), table)
 
     def capacity(self) -> int:
         """The number of slots."""
@@ -72,15 +70,3 @@ class Clusters(Compilable):
         self.table.clear(last)
         self.sizes[last] = 0
         self.count[0] = last
-
-    def write_labels(self, out: NDArray[np.int32]) -> None:
-        """Write the labels, renumbered by first appearance."""
-        for slot in range(self.count[0]):
-            self.ranks[slot] = -1
-        seen = 0
-        for i in range(len(self.labels)):
-            slot = self.labels[i]
-            if self.ranks[slot] < 0:
-                self.ranks[slot] = seen
-                seen += 1
-            out[i] = self.ranks[slot]

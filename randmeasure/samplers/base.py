@@ -16,11 +16,19 @@ from randmeasure.processes import PartitionProcess
 @built_in
 @attrs.frozen(eq=False)
 class Trace(Compilable):
-    """Where one chain writes its draws: sweep ``warmup + i``, counted from 0, fills row i."""
+    """Where one chain writes its draws."""
 
     warmup: int
     labels: NDArray[np.int32]
     num_clusters: Ints
+
+    def record(self, sweep: int, labels: Ints, num_clusters: int) -> None:
+        """Keep the outcome of a sweep, counted from 0, if it is past the warmup. Any numbering will do."""
+        draw = sweep - self.warmup
+        if draw >= 0:
+            self.num_clusters[draw] = num_clusters
+            for i in range(len(labels)):
+                self.labels[draw, i] = labels[i]
 
 
 class ChainState(Protocol):

@@ -50,9 +50,7 @@ class _Chain(Compilable):
                 return visit
             i += 1
             if i == n:
-                if sweep >= trace.warmup:
-                    clusters.write_labels(trace.labels[sweep - trace.warmup])
-                    trace.num_clusters[sweep - trace.warmup] = clusters.count[0]
+                trace.record(sweep, clusters.labels, clusters.count[0])
                 sweep, i = sweep + 1, 0
         return stop
 

@@ -38,9 +38,7 @@ def test_table_gives_scipys_predictives(likelihood, x, route):
         table.add(1, size, point)
 
     table.log_predictive(np.array([0, 6]), 2, points[2], out)
-    assert out[:2] == pytest.approx(
-        [log_predictive(likelihood, seen, x[2]) for seen in (x[:0], x)], rel=1e-11
-    )
+    assert out[:2] == pytest.approx([log_predictive(likelihood, seen, x[2]) for seen in (x[:0], x)], rel=1e-11)
     others = np.delete(x, 2, axis=0)
     held_out = table.log_predictive_without(1, 5, points[2])
     assert held_out == pytest.approx(log_predictive(likelihood, others, x[2]), rel=1e-11)

@@ -17,9 +17,7 @@ PLANE = np.column_stack([LINE, [5.0, 3, 3, 8, 1, 0, 2, 9]])
 
 def quick(x, likelihood=None, process=DP, **options):
     likelihood = likelihood or (Normal() if np.ndim(x) == 1 or np.shape(x)[1] == 1 else MultivariateNormal())
-    return rm.Mixture(process, likelihood).fit(
-        x, **{"draws": 50, "warmup": 5, "chains": 2, "rng": 0} | options
-    )
+    return rm.Mixture(process, likelihood).fit(x, **{"draws": 50, "warmup": 5, "chains": 2, "rng": 0} | options)
 
 
 def read_only(x):

@@ -21,13 +21,17 @@ def choose(log_weights, current, rng):
         ([math.log(5), -math.inf, math.log(4), 0], [0.5, 0, 0.4, 0.1]),
     ],
 )
-def test_one_move_keeps_the_law(log_weights, probabilities):
-    """A chi-square test on independent moves, with false-alarm rate FALSE_ALARM."""
-    rng, expected = np.random.default_rng(0), 10_000 * np.array(probabilities)
-    starts = rng.choice(len(probabilities), size=10_000, p=probabilities)
-    counts = np.bincount([choose(log_weights, start, rng) for start in starts], minlength=len(expected))
-    assert not counts[expected == 0].any()
-    assert stats.chisquare(counts[expected > 0], expected[expected > 0]).pvalue > FALSE_ALARM
+def test_moves_follow_the_reversible_kernel(log_weights, probabilities):
+    """A chi-square test on independent moves from the stationary law, with false-alarm rate FALSE_ALARM."""
+    rng, p = np.random.default_rng(0), np.array(probabilities)
+    flow = np.outer(p, p) / np.maximum(np.maximum.outer(1 - p, 1 - p), 2 / 3)  # symmetric, so p is invariant
+    expected = 10_000 * (flow + np.diag(p - flow.sum(axis=1)))
+    counts = np.zeros_like(expected)
+    for start in rng.choice(len(p), size=10_000, p=p):
+        counts[start, choose(log_weights, start, rng)] += 1
+    possible = expected > 1e-6
+    assert not counts[~possible].any()
+    assert stats.chisquare(counts[possible], expected[possible]).pvalue > FALSE_ALARM
 
 
 def test_two_equal_options_do_not_simply_alternate():

@@ -151,19 +151,28 @@ def test_draws_do_not_depend_on_where_steps_end(monkeypatch):
     assert model.fit(x, draws=70, warmup=3, chains=1, init=1, rng=0) == whole
 
 
-def test_cached_statistics_do_not_drift():
-    x = 1e9 + np.random.default_rng(0).normal(size=(100, 2))
+def assert_cache_matches_recomputation(likelihood, x, sweeps):
     sampler, rng = rm.samplers.CollapsedGibbs(), np.random.default_rng(0)
-    state = sampler.init(DP, MultivariateNormal().for_data(x), x, np.zeros(100, dtype=np.int64))
-    trace = Trace(10_046, np.empty((1, 100), np.int32), np.empty(1, np.int64))  # ends just before a rebuild
-    while state.sweeps < 10_047:
+    state = sampler.init(DP, likelihood.for_data(x), x, np.zeros(len(x), dtype=np.int64))
+    trace = Trace(sweeps - 1, np.empty((1, len(x)), np.int32), np.empty(1, np.int64))
+    while state.sweeps < sweeps:
         state = sampler.step(state, trace, rng)
     clusters = state.chain.clusters
-    cached = attrs.asdict(clusters.table)
-    cached = {name: cached[name].copy() for name in ("mean", "inverse_diagonal", "log_peak")}
+    cached, fresh = np.zeros((2, clusters.capacity()))
+    clusters.table.log_predictive(clusters.sizes, clusters.count[0], clusters.points[-1], cached)
     clusters.rebuild(0, clusters.capacity())
-    for name, values in cached.items():
-        np.testing.assert_allclose(values, getattr(clusters.table, name), rtol=1e-9, atol=1e-11)
+    clusters.table.log_predictive(clusters.sizes, clusters.count[0], clusters.points[-1], fresh)
+    np.testing.assert_allclose(cached, fresh, rtol=1e-10)
+
+
+def test_cached_statistics_do_not_drift():
+    x = 1e9 + np.random.default_rng(0).normal(size=(100, 2))
+    assert_cache_matches_recomputation(MultivariateNormal(), x, 160 * collapsed_gibbs._REBUILD_EVERY)
+
+
+@pytest.mark.parametrize("likelihood", [NORMAL, NormalLocation(1, 0, 1e18), Poisson(1, 1e-17)])
+def test_an_outlier_leaves_no_trace_in_the_cluster_that_it_leaves(likelihood):
+    assert_cache_matches_recomputation(likelihood, np.array([[1e17], *[[3.0]] * 20]), sweeps=1)
 
 
 def test_a_seating_rule_with_a_latent_variable(monkeypatch):
