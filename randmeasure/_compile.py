@@ -183,7 +183,7 @@ def _specialize(function: Function, signature: tuple[Any, ...]) -> Function:
             raise
         names = ", ".join(owner.__name__ for owner in users_classes)
         message = f"{names} runs interpreted, which is far slower, as Numba cannot compile it: {_reason(error)}"
-        warnings.warn(message, RuntimeWarning, stacklevel=2)
+        warnings.warn_explicit(message, RuntimeWarning, users_classes[0].__module__, lineno=0)
         return interpreted(function)
 
 

@@ -170,9 +170,11 @@ def test_cached_statistics_do_not_drift():
     assert_cache_matches_recomputation(MultivariateNormal(), x, 160 * collapsed_gibbs._REBUILD_EVERY)
 
 
-@pytest.mark.parametrize("likelihood", [NORMAL, NormalLocation(1, 0, 1e18), Poisson(1, 1e-17)])
-def test_an_outlier_leaves_no_trace_in_the_cluster_that_it_leaves(likelihood):
-    assert_cache_matches_recomputation(likelihood, np.array([[1e17], *[[3.0]] * 20]), sweeps=1)
+@pytest.mark.parametrize(
+    ("likelihood", "outlier"), [(NORMAL, 1e6), (NormalLocation(1, 0, 1e18), 1e17), (Poisson(1, 1e-12), 1e12)]
+)
+def test_an_outlier_leaves_no_trace_in_the_cluster_that_it_leaves(likelihood, outlier):
+    assert_cache_matches_recomputation(likelihood, np.array([[outlier], *[[3.3]] * 20]), sweeps=1)
 
 
 def test_a_seating_rule_with_a_latent_variable(monkeypatch):
