@@ -3,9 +3,10 @@
 import importlib
 from types import ModuleType
 
+from randmeasure.testing.checks import Check
 from randmeasure.testing.enumeration import set_partitions, size_profiles
 
-__all__ = ["set_partitions", "size_profiles"]
+__all__ = ["Check", "set_partitions", "size_profiles"]
 
 
 def __getattr__(name: str) -> ModuleType:
