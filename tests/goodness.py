@@ -61,3 +61,12 @@ def by_first_appearance(label_law):
         order = list(dict.fromkeys(labels))
         law[tuple(map(order.index, labels))] += p
     return law
+
+
+def law_from_eppf(eppf, n, given=()):
+    """The law of the next n labels, as ratios of a function of block sizes."""
+    sequences = [()]
+    for _ in range(n):
+        sequences = [(*labels, j) for labels in sequences for j in range(max([len(given) - 1, *labels]) + 2)]
+    sizes = {labels: (Counter(dict(enumerate(given))) + Counter(labels)).values() for labels in sequences}
+    return {labels: eppf(tuple(sorted(sizes[labels]))) / (eppf(tuple(given)) if given else 1) for labels in sequences}

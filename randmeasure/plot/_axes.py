@@ -1,5 +1,8 @@
 """What every plot shares."""
 
+from collections.abc import Mapping
+from typing import Any
+
 try:
     from matplotlib import pyplot
 except ImportError as error:
@@ -7,7 +10,7 @@ except ImportError as error:
 
 from matplotlib.axes import Axes
 
-__all__ = ["Axes", "axes_or_new", "literal"]
+__all__ = ["Axes", "axes_or_new", "labelled", "literal"]
 
 
 def axes_or_new(ax: Axes | None, size: tuple[float, float] = (6.4, 4.0)) -> Axes:
@@ -18,3 +21,17 @@ def axes_or_new(ax: Axes | None, size: tuple[float, float] = (6.4, 4.0)) -> Axes
 def literal(text: object) -> str:
     """Users' text, with its dollar signs kept from being read as mathematics."""
     return str(text).replace("$", r"\$")
+
+
+def labelled(items: Any, kind: Any, name: str) -> list[tuple[str | None, Any]]:
+    """One object, a list of them or a dict, as pairs of a legend entry and an object."""
+    if isinstance(items, Mapping):
+        pairs: list[tuple[str | None, Any]] = [(literal(key), item) for key, item in items.items()]
+    else:
+        pairs = [(None, item) for item in (items if isinstance(items, list | tuple) else [items])]
+    for _, item in pairs:
+        if not isinstance(item, kind):
+            raise TypeError(
+                f"{name} must be one {getattr(kind, '__name__', 'drawn measure')}, a list or a dict, got {item!r}"
+            )
+    return pairs

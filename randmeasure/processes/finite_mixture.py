@@ -8,19 +8,22 @@ import numpy as np
 from numpy.random import Generator
 
 from randmeasure._arguments import as_blocks, as_floats
-from randmeasure._limits import LimitError
-from randmeasure._numerics.labels import batches
-from randmeasure._numerics.logspace import log, log_rising, log_sum
+from randmeasure._compile import compiled
+from randmeasure._limits import LimitError, require_memory
+from randmeasure._numerics.logspace import log, log_rising
 from randmeasure._numerics.variates import log_beta, log_dirichlet, multinomial
 from randmeasure._parameters import parameter
-from randmeasure._types import Floats, Ints
+from randmeasure._types import Bools, Floats, Ints, Values
 from randmeasure.measures import Base, CountLaw, base_field
 from randmeasure.measures.atomic import Labels
 from randmeasure.measures.base import unwrap
 from randmeasure.measures.conversion import as_base
 from randmeasure.measures.scipy_bases import ScipyBase
 from randmeasure.processes.gibbs import GibbsTypeProcess
+from randmeasure.processes.posterior import Posterior
+from randmeasure.processes.process import NO_BLOCKS
 from randmeasure.processes.random_measure import RandomProbabilityMeasure
+from randmeasure.representations.stick_breaking import AfterFixed
 
 _MOST_TERMS = 2**22
 
@@ -34,6 +37,32 @@ def _as_component_law(components: Any) -> Base:
     raise ValueError(
         f"components must be a law on the whole numbers from 1, such as stats.poisson(3, loc=1), got {law!r}"
     )
+
+
+@compiled
+def _sum_for_each(log_terms: Floats, log_factors: Floats, k: Ints) -> Floats:
+    """log Σ_m at each of k, from the terms at the first: V(n, k + 1 | m) = γ (m − k) V(n, k | m)."""
+    totals, blocks = np.empty(k.size), k[0]
+    for i in range(k.size):
+        while blocks < k[i]:
+            for j in range(log_terms.size):
+                log_terms[j] += log_factors[j + k[-1] - blocks]
+            blocks += 1
+        peak, total = log_terms.max(), 0.0
+        for log_term in log_terms:
+            if log_term > peak - 45:
+                total += math.exp(log_term - peak)
+        totals[i] = peak + math.log(total)
+    return totals
+
+
+@compiled
+def _open_given_species(shape: float, species: Ints, seated: int, blocks: int, rng: Generator, opens: Bools) -> None:
+    for row in range(opens.shape[0]):
+        unseen, total = species[row] - blocks, shape * species[row] + seated
+        for i in range(opens.shape[1]):
+            opens[row, i] = rng.random() * (total + i) < shape * unseen
+            unseen -= opens[row, i]
 
 
 @attrs.frozen
@@ -92,37 +121,43 @@ class MixtureOfFiniteMixtures(GibbsTypeProcess, RandomProbabilityMeasure):
         shape = -self.discount
         return np.asarray(k * math.log(shape) + log_rising(m - k + 1, k) - log_rising(shape * m, n))
 
-    def _sum_series(self, n: Ints, k: Ints, power: int = 0) -> tuple[Floats, int]:
-        """log Σ_m m^power P(M = m) V(n, k | m), and the most terms that any of the sums took."""
-        totals, rows, start, stop = np.full(len(n), -np.inf), np.flatnonzero(k <= self.max_clusters), 0, 32
+    def _sum_series(self, n: int, k: Ints, power: int = 0) -> tuple[Floats, int]:
+        """log Σ_m m^power P(M = m) V(n, k | m) for increasing k, and the last m that any of the sums took."""
+        totals, rows = np.full(len(k), -np.inf), np.flatnonzero(k <= self.max_clusters)
+        last, length = int(k[0]) - 1, 32
         while rows.size:
-            for part in (rows[batch] for batch in batches(len(rows), stop - start)):
-                m = k[part, None] + np.arange(start, stop)
-                log_prior = self._log_prior(np.arange(m.min(), m.max() + 1))[m - m.min()]
-                terms = log_prior + self._log_v_given(n[part, None], k[part, None], m) + power * np.log(m)
-                totals[part] = np.logaddexp(totals[part], log_sum(terms))
-            # Beyond the last m, V(n, k | m) is at most 1 / (γm + k)_(n−k); for k = n it also rises with m.
-            items, blocks, last = n[rows], k[rows], k[rows] + stop - 1
-            ends, inverse = np.unique(last, return_inverse=True)
-            beyond = np.cumsum(self.components._cut(ends.astype(float))[::-1])[-2::-1][inverse]
-            log_beyond = np.maximum(
-                log(beyond), np.where(beyond > 0, -np.inf, self._log_prior(last + 1) + np.log(last))
-            )
-            upper = log_beyond + power * np.log(2.0 * last) - log_rising(-self.discount * last + blocks, items - blocks)
-            shortfall = np.where(
-                (items == blocks) & (power == 0), -np.expm1(self._log_v_given(items, blocks, last)), 1.0
-            )
-            shortfall = shortfall.clip(0, 1)
-            done = upper + log(shortfall) <= totals[rows] + math.log(1e-14 if stop < _MOST_TERMS else 1e-8)
-            if stop >= _MOST_TERMS and not done.all():
-                raise LimitError(f"the series over components={self.components!r} has not settled after {stop} terms")
-            totals[rows[done]] = np.logaddexp(totals[rows], upper + np.log1p(-shortfall / 2))[done]
-            rows, start, stop = rows[~done], stop, 2 * stop
-        return totals, start
+            m, blocks = last + 1 + np.arange(length), k[rows]
+            terms = self._log_prior(m) + power * np.log(m) + self._log_v_given(n, blocks[0], np.maximum(m, blocks[0]))
+            terms[m < blocks[0]] = -np.inf
+            factors = log(-self.discount * np.arange(m[0] - blocks[-1], m[-1] + 1 - blocks[0]).clip(0))
+            totals[rows] = np.logaddexp(totals[rows], _sum_for_each(terms, factors, blocks))
+            last, length = int(m[-1]), 2 * length
+            log_rest, log_doubt = self._log_rest(n, blocks, last, power)
+            done = (blocks < last) & (log_doubt <= totals[rows] + math.log(max(1e-14, 5e-22 * length**2)))
+            if length >= _MOST_TERMS and not done.all():
+                raise LimitError(f"the series over components={self.components!r} has not settled by {last}")
+            totals[rows[done]] = np.logaddexp(totals[rows], log_rest)[done]
+            rows = rows[~done]
+        return totals, last
+
+    def _log_rest(self, n: int, k: Ints, last: int, power: int) -> tuple[Floats, Floats]:
+        """The logs of an estimate of the terms beyond `last`, and of its error."""
+        beyond = self.components._cut(np.array([float(last)]))[1]
+        log_beyond = math.log(beyond) if beyond > 0 else self._log_prior(np.array([last + 1]))[0] + math.log(last)
+        log_beyond += power * math.log(2 * last)
+        # V(n, k | m) has one peak in m, and is at most 1 / (γm + k)_(n−k). For k = n it rises to 1.
+        before, now = self._log_v_given(n, np.minimum(k, last - 1), np.array([[last - 1], [last]]))
+        log_upper = log_beyond + np.where(now < before, now, -log_rising(k - self.discount * last, n - k))
+        shortfall = np.where((k == n) & (power == 0), -np.expm1(now), 1.0).clip(0, 1)
+        return log_upper + np.log1p(-shortfall / 2), log_upper + log(shortfall)
 
     def log_v(self, n: Any, k: Any) -> Any:
         n, k = np.broadcast_arrays(n, k)
-        return self._sum_series(n.ravel().astype(np.int64), k.ravel().astype(np.int64))[0].reshape(n.shape)[()]
+        result = np.empty(n.shape)
+        for items in np.unique(n):
+            blocks, inverse = np.unique(k[n == items].astype(np.int64), return_inverse=True)
+            result[n == items] = self._sum_series(int(items), blocks)[0][inverse]
+        return result[()]
 
     def _log_v(self, n: Any, k: Any) -> Floats:
         return np.asarray(self.log_v(n, k))
@@ -133,9 +168,27 @@ class MixtureOfFiniteMixtures(GibbsTypeProcess, RandomProbabilityMeasure):
         self._require_possible(blocks, self._log_eppf(blocks))
         return _ComponentLaw(self, max(int(blocks.sum()), 1), max(len(blocks), 1))
 
+    def _draw_components(self, given: Ints, size: int, rng: Generator) -> Ints:
+        """M, given blocks of these sizes."""
+        if given.sum() <= 1:
+            return self.components._draw(size, rng).astype(np.int64)
+        law, levels, cumulative = self.num_components(given), rng.random(size), np.zeros(1)
+        while cumulative[-1] < min(levels.max(), 1 - 1e-10):  # the probabilities are rounded too
+            require_memory(256.0 * len(cumulative), f"a draw of the number of components of {self!r}")
+            cumulative = np.cumsum(law.pmf(len(given) + np.arange(max(64, 4 * len(cumulative)))))
+        return np.asarray(len(given) + np.searchsorted(cumulative, np.minimum(levels, cumulative[-1])))
+
+    def sample_openings(self, given: Ints, n: int, size: int, rng: Generator) -> Bools:
+        opens, species = np.ones((size, n), dtype=bool), self._draw_components(given, size, rng)
+        _open_given_species(-self.discount, species, int(given.sum()), len(given), rng, opens)
+        return opens
+
+    def _given(self, atoms: Values, sizes: Ints) -> "FiniteMixturePosterior":
+        return FiniteMixturePosterior(self, atoms, sizes)
+
     def start_sticks(self, size: int, rng: Generator) -> _SpeciesSticks:
         """The sticks of `size` independent draws; for `StickBreaking`."""
-        return _SpeciesSticks(-self.discount, self.components._draw(size, rng), rng)
+        return _SpeciesSticks(-self.discount, self._draw_components(NO_BLOCKS, size, rng), rng)
 
     def sticks_needed(self, tolerances: Floats) -> Floats:
         """A typical number of components, whatever the tolerance."""
@@ -143,8 +196,32 @@ class MixtureOfFiniteMixtures(GibbsTypeProcess, RandomProbabilityMeasure):
 
     def sample_log_cell_masses(self, probabilities: Floats, rng: Generator, tolerance: float) -> Floats:
         """The logs of the cells' masses, exactly; for `FinitePartition`."""
-        species = self.components._draw(len(probabilities), rng).astype(np.int64)
-        return log_dirichlet(-self.discount * multinomial(species, probabilities, rng).astype(float), rng)
+        return self._draw_log_masses(NO_BLOCKS, probabilities, rng)
+
+    def _draw_log_masses(self, given: Ints, probabilities: Floats, rng: Generator) -> Floats:
+        """The unseen components fall in cells, and the weights of all are Dirichlet."""
+        unseen = multinomial(self._draw_components(given, len(probabilities), rng) - len(given), probabilities, rng)
+        seen = np.tile(given - self.discount, (len(unseen), 1))
+        return log_dirichlet(np.hstack([seen, -self.discount * unseen]), rng)
+
+
+class FiniteMixturePosterior(Posterior):
+    """Given M, the weights are Dirichlet(n_1 + γ, ..., n_k + γ, γ, ..., γ), with M − k of them on new atoms."""
+
+    prior: MixtureOfFiniteMixtures
+    size_biased = True
+
+    def start_sticks(self, size: int, rng: Generator) -> AfterFixed:
+        shape, sizes = -self.prior.discount, self.observed_sizes
+        species = self.prior._draw_components(sizes, size, rng)
+        shapes = np.column_stack([np.tile(sizes + shape, (size, 1)), shape * (species - len(sizes))])
+        return AfterFixed(log_dirichlet(shapes, rng), _SpeciesSticks(shape, species, rng))
+
+    def sticks_needed(self, tolerances: Floats) -> Floats:
+        return len(self.observed_sizes) + self.prior.sticks_needed(tolerances)
+
+    def sample_log_cell_masses(self, probabilities: Floats, rng: Generator, tolerance: float) -> Floats:
+        return self.prior._draw_log_masses(self.observed_sizes, probabilities, rng)
 
 
 @attrs.frozen(eq=False, repr=False)
@@ -164,5 +241,5 @@ class _ComponentLaw(CountLaw):
         return unwrap(np.where(possible, joint - self.process.log_v(self.n, self.k), -np.inf))
 
     def _table(self, low: int | None = None, high: int | None = None) -> tuple[int, Floats]:
-        _, terms = self.process._sum_series(np.array([self.n]), np.array([self.k]), power=2)  # enough for a variance
-        return self.k, self.logpmf(np.arange(self.k, min(max(self.k + terms, high or 0), self.support()[1]) + 1))
+        _, last = self.process._sum_series(self.n, np.array([self.k]), power=2)  # enough for a variance
+        return self.k, self.logpmf(np.arange(self.k, min(max(last, high or 0), self.support()[1]) + 1))

@@ -26,22 +26,7 @@ from randmeasure.processes.gibbs import GibbsTypeProcess
 from randmeasure.processes.posterior import Posterior
 from randmeasure.processes.process import plan_draws
 from randmeasure.processes.random_measure import RandomProbabilityMeasure
-from randmeasure.representations.stick_breaking import Sticks
-
-
-@attrs.frozen
-class _AfterFixed:
-    """The sticks of fixed atoms, and then those of the rest."""
-
-    log_sizes: Floats  # of the fixed jumps, and last of the rest's total
-    rest: Sticks
-
-    def take(self, rows: Ints, start: int, count: int) -> tuple[Floats, Floats]:
-        if start >= self.log_sizes.shape[1] - 1:
-            return self.rest.take(rows, start, count)
-        log_sizes = log_normalize(self.log_sizes[rows])
-        log_left = np.logaddexp.accumulate(log_sizes[:, ::-1], axis=1)[:, ::-1]
-        return np.ascontiguousarray(log_sizes[:, :-1] - log_left[:, :-1]), np.ascontiguousarray(np.diff(log_left))
+from randmeasure.representations.stick_breaking import AfterFixed, Sticks
 
 
 class _NormalizedJumps(RandomProbabilityMeasure):
@@ -78,7 +63,7 @@ class _NormalizedJumps(RandomProbabilityMeasure):
             rest = DirichletProcess(crm.mass).start_sticks(size, rng)
         else:
             rest = StableSticks.given(crm.discount, math.log(crm.mass) - math.log(crm.discount), log_totals[:, 0], rng)
-        return _AfterFixed(np.hstack([log_fixed, log_totals]), rest)
+        return AfterFixed(np.hstack([log_fixed, log_totals]), rest)
 
     def sticks_needed(self, tolerances: Floats) -> Floats:
         """K sticks leave about (β / (β + K))^((1 − σ)/σ)."""

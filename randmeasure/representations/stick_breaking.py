@@ -9,6 +9,7 @@ from numpy.random import Generator
 
 from randmeasure._compile import compiled
 from randmeasure._numerics.labels import drop_in_cells, scatter
+from randmeasure._numerics.logspace import log_normalize
 from randmeasure._numerics.variates import draw_binomial
 from randmeasure._parameters import parameter
 from randmeasure._types import Floats, Ints
@@ -23,6 +24,21 @@ class Sticks(Protocol):
 
     def take(self, rows: Ints, start: int, count: int) -> tuple[Floats, Floats]:
         """log V and log(1 − V) of the next `count` sticks of these draws, which have each broken `start`."""
+
+
+@attrs.frozen
+class AfterFixed:
+    """The sticks of a posterior's fixed atoms, and then those of the rest."""
+
+    log_sizes: Floats  # of the fixed atoms, and last of the rest's total
+    rest: Sticks
+
+    def take(self, rows: Ints, start: int, count: int) -> tuple[Floats, Floats]:
+        if start >= self.log_sizes.shape[1] - 1:
+            return self.rest.take(rows, start, count)
+        log_sizes = log_normalize(self.log_sizes[rows])
+        log_left = np.logaddexp.accumulate(log_sizes[:, ::-1], axis=1)[:, ::-1]
+        return np.ascontiguousarray(log_sizes[:, :-1] - log_left[:, :-1]), np.ascontiguousarray(np.diff(log_left))
 
 
 class BreaksSticks(Protocol):

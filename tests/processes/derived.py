@@ -31,3 +31,11 @@ class FromSticks(rm.StickBreakingProcess):
 
     def stick_parameters(self, k):
         return self.source.stick_parameters(k)
+
+
+@attrs.frozen(slots=False)
+class FromDensity(rm.CompletelyRandomMeasure):
+    source: rm.CompletelyRandomMeasure
+
+    def log_levy_density(self, s):
+        return self.source.log_levy_density(s)

@@ -1,16 +1,22 @@
 """Exact laws against values computed to high precision."""
 
+from collections import Counter
+
 import mpmath as mp
 import numpy as np
 import pytest
 
 import randmeasure as rm
+from tests.goodness import ALARM, mean_test
 from tests.reference import entries
 
+DP, PY, NGG = rm.DirichletProcess, rm.PitmanYorProcess, rm.NormalizedGeneralizedGamma
 BUILD = {
-    "DP": lambda alpha: rm.DirichletProcess(alpha),
-    "PY": lambda strength, discount: rm.PitmanYorProcess(strength, discount),
-    "NStable": lambda sigma: rm.PitmanYorProcess(0, sigma),
+    "DP": lambda alpha: [DP(alpha), NGG(alpha, 0)],
+    "PY": lambda strength, discount: [PY(strength, discount)],
+    "NStable": lambda sigma: [PY(0, sigma), rm.NormalizedStable(sigma)],
+    "NGG": lambda a, sigma, tau: [NGG(a, sigma, tau)],
+    "NIG": lambda M: [rm.NormalizedInverseGaussian(M / np.sqrt(2), 0.5)],
 }
 QUANTITIES = {
     "log_eppf": lambda p, sizes: p.log_eppf(sizes),
@@ -18,8 +24,9 @@ QUANTITIES = {
     "log_pmf_K": lambda p, n, k: p.num_clusters(n).logpmf(k),
     "mean_K": lambda p, n: p.num_clusters(n).mean(),
     "var_K": lambda p, n: p.num_clusters(n).var(),
-    "mean_mass_left": lambda p, sticks: p.expected_remainder(sticks),
     "mean_new_clusters": lambda p, n, k, m: p.new_clusters([n - k + 1] + [1] * (k - 1), m).mean(),
+    "prob_new_cluster": lambda p, n, k: p.predictive_weights([n - k + 1] + [1] * (k - 1))[-1],
+    "tie_probability": lambda p: p.tie_probability(),
 }
 CONCENTRATIONS = [1e-8, 0.3, 40.0, 1e6, 1e12]
 DISCOUNTS = [0.0, 1e-12, 1e-6, 0.3, 0.999]
@@ -27,8 +34,73 @@ DISCOUNTS = [0.0, 1e-12, 1e-6, 0.3, 0.999]
 
 @pytest.mark.parametrize("entry", entries(BUILD, QUANTITIES))
 def test_reference_value(entry):
-    found = QUANTITIES[entry["quantity"]](BUILD[entry["process"]](**entry["params"]), **entry["args"])
-    assert found == pytest.approx(entry["value"], rel=1e-9 if entry["args"].get("n", 0) >= 1e5 else 1e-12, abs=0)
+    closed_form = entry["process"] not in ("NGG", "NIG") and entry["args"].get("n", 0) < 1e5
+    for process in BUILD[entry["process"]](**entry["params"]):
+        found = QUANTITIES[entry["quantity"]](process, **entry["args"])
+        assert found == pytest.approx(entry["value"], rel=1e-12 if closed_form else 1e-9, abs=0)
+
+
+@pytest.mark.parametrize("entry", entries(BUILD, ["mean_mass_left"]))
+def test_mass_left(entry):
+    process = BUILD[entry["process"]](**entry["params"])[0]
+    assert process.expected_remainder(entry["args"]["sticks"]) == pytest.approx(entry["value"], rel=1e-12)
+
+
+@pytest.mark.parametrize("entry", entries(BUILD, ["mean_largest_weight"]))
+def test_largest_weight(entry):
+    process = BUILD[entry["process"]](**entry["params"])[-1]
+    route = rm.FergusonKlass(0.01) if "ferguson_klass" in process.representations else rm.StickBreaking(0.01)
+    largest = [measure.weights.max() for measure in process.sample_measure(2000, representation=route, rng=0)]
+    assert mean_test(largest, entry["value"]) > ALARM > mean_test(largest, 1.08 * entry["value"])
+
+
+@pytest.mark.parametrize("entry", entries(["PY"], ["mle_[strength,discount]"]))
+def test_maximum_likelihood_on_the_naegleria_libraries(entry):
+    sizes = rm.datasets.naegleria()[entry["args"]["data"].split()[1]]
+    assert {str(size): count for size, count in Counter(sizes.tolist()).items()} == entry["args"]["size_counts"]
+    fitted = PY.fit(np.append(sizes, [0, 0]))
+    assert [fitted.concentration, fitted.discount] == pytest.approx(entry["value"], rel=1e-6)
+
+
+def test_the_five_priors_of_de_blasi_et_al():
+    priors = [DP(19.233), PY(12.2157, 0.25), PY(1, 0.73001), NGG(0.25 * 48.4185, 0.25), NGG(0.7353, 0.7353)]
+    assert [prior.num_clusters(50).mean() for prior in priors] == pytest.approx([25] * 5, abs=0.003)
+
+
+def test_the_barro_colorado_trees():
+    # The DP's likelihood depends only on the 21,457 stems and 225 species, and is greatest where E K = 225.
+    fitted = DP.fit([21_457 - 224] + [1] * 224).concentration
+    assert fitted == pytest.approx(float(mp.findroot(lambda a: a * (mp.psi(0, a + 21_457) - mp.psi(0, a)) - 225, 35)))
+    assert fitted == pytest.approx(35.05, abs=0.1)  # Fisher's alpha
+
+
+def mp_log_v(a, d, n, k):
+    """With t = ψ(u), V(n, k) Γ(n) = a^(k−1) ∫ exp(−t) (1 − 1/(1 + u))^(n−1) (1 + u)^((k−1)σ) dt."""
+
+    def log_integrand(y):
+        z = mp.log1p(d * mp.exp(y) / a) / d
+        return y - mp.exp(y) + (n - 1) * mp.log(-mp.expm1(-z)) + (k - 1) * d * z
+
+    grid = [mp.mpf(y) / 4 for y in range(-240, 48)]
+    logs = [log_integrand(y) for y in grid]
+    peak = max(logs)
+    kept = [i for i, value in enumerate(logs) if value > peak - 45]
+    points = grid[max(kept[0] - 1, 0) : kept[-1] + 2]
+    integral = mp.quad(lambda y: mp.exp(log_integrand(y) - peak), points, method="gauss-legendre", maxdegree=3)
+    return (k - 1) * mp.log(a) - mp.loggamma(n) + peak + mp.log(integral)
+
+
+@pytest.mark.parametrize("a", CONCENTRATIONS)
+@pytest.mark.parametrize("d", DISCOUNTS[1:])
+@mp.workdps(25)
+def test_generalized_gamma_across_its_domain(a, d):
+    ngg, a, d = NGG(a, d), mp.mpf(a), mp.mpf(d)
+    ten, eleven = mp_log_v(a, d, 10, 4), mp_log_v(a, d, 11, 5)
+    assert ngg.log_eppf([5, 3, 1, 1]) == pytest.approx(float(ten + mp.log(mp.rf(1 - d, 4) * mp.rf(1 - d, 2))), rel=1e-9)
+    assert ngg.predictive_weights([5, 3, 1, 1])[-1] == pytest.approx(float(mp.exp(eleven - ten)), rel=1e-9, abs=0)
+    assert ngg.log_v(1000, 60) == pytest.approx(float(mp_log_v(a, d, 1000, 60)), rel=1e-11)
+    law = ngg.num_clusters(600)  # from here on the mean is a double integral, and no part of the law's table
+    assert law.mean() == pytest.approx(law.pmf(np.arange(601)) @ np.arange(601), rel=1e-9)
 
 
 @pytest.mark.parametrize("t", CONCENTRATIONS)
