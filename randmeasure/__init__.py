@@ -3,7 +3,7 @@
 import importlib
 from types import ModuleType
 
-from randmeasure import datasets, likelihoods, samplers
+from randmeasure import covariances, datasets, likelihoods, samplers
 from randmeasure._limits import LimitError, limits
 from randmeasure._parameters import parameter
 from randmeasure.comparison import compare
@@ -18,15 +18,21 @@ from randmeasure.measures import (
     Labels,
     Set,
     base_field,
+    left_ordered,
 )
 from randmeasure.models import Mixture, MixtureFit
 from randmeasure.processes import (
     BetaProcess,
     CompletelyRandomMeasure,
+    DependentIndianBuffetProcess,
     DirichletProcess,
+    FeatureProcess,
     GammaProcess,
     GeneralizedGammaProcess,
     GibbsTypeProcess,
+    HierarchicalDirichletProcess,
+    HierarchicalProcess,
+    IndianBuffetProcess,
     InverseGaussianProcess,
     MixtureOfFiniteMixtures,
     NormalizedGeneralizedGamma,
@@ -49,8 +55,10 @@ __all__ = [
     "Box",
     "CompletelyRandomMeasure",
     "CountLaw",
+    "DependentIndianBuffetProcess",
     "DirichletProcess",
     "DiscreteMeasure",
+    "FeatureProcess",
     "FergusonKlass",
     "FiniteMeasure",
     "FinitePartition",
@@ -58,6 +66,9 @@ __all__ = [
     "GammaProcess",
     "GeneralizedGammaProcess",
     "GibbsTypeProcess",
+    "HierarchicalDirichletProcess",
+    "HierarchicalProcess",
+    "IndianBuffetProcess",
     "Interval",
     "InverseGaussianProcess",
     "Labels",
@@ -82,7 +93,9 @@ __all__ = [
     "Urn",
     "base_field",
     "compare",
+    "covariances",
     "datasets",
+    "left_ordered",
     "likelihoods",
     "limits",
     "parameter",

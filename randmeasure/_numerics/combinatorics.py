@@ -1,5 +1,7 @@
 """Counting partitions."""
 
+from collections.abc import Iterator
+
 import numpy as np
 from scipy.special import gammaln
 
@@ -25,3 +27,12 @@ def num_growth_patterns(multiplicities: list[int], m: int) -> float:
             for residue in range(part):
                 ways[residue::part] = np.cumsum(ways[residue::part])
     return float(ways[m])
+
+
+def integer_partitions(n: int, largest: int | None = None) -> Iterator[tuple[int, ...]]:
+    """Every decreasing list of positive integers that sums to n."""
+    if n == 0:
+        yield ()
+    for first in range(n if largest is None else min(n, largest), 0, -1):
+        for rest in integer_partitions(n - first, first):
+            yield (first, *rest)

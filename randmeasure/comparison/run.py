@@ -42,7 +42,7 @@ def _estimates(
     process: Process, experiment: Experiment, route: Representation, draws: int, rng: Generator
 ) -> Iterator[_Estimate]:
     size = max(2, round(draws * experiment.share_of_draws))
-    error = route.error(process, experiment.query)
+    error = process._error(route, experiment.query)
     experiment.draw(size=2, representation=route, rng=rng)  # compile before timing
     start = time.perf_counter()
     sample = experiment.draw(size=size, representation=route, rng=rng)
@@ -51,7 +51,7 @@ def _estimates(
         values = np.asarray(statistic.values(sample), dtype=float)
         row = Row(
             process=repr(process),
-            query=experiment.query,
+            query=experiment.query.replace("prevalences", "features"),
             statistic=statistic.name,
             representation=route.label,
             exact=float(statistic.exact),
@@ -81,6 +81,7 @@ def compare(
     *,
     n: int | None = None,
     sets: tuple[Set, Set] | None = None,
+    times: tuple[Any, Any] | None = None,
     draws: int = 5000,
     false_alarm_rate: float = 1e-3,
     rng: Seed = None,
@@ -94,9 +95,12 @@ def compare(
         By default all that the process supports, with a looser tolerance where the usual one would take more than
         5,000 atoms a draw.
     n : int, optional
-        The items in a partition or a count: by default 10 for a Gibbs-type process, and otherwise 4.
+        The items in a partition or a count: by default 10 for a Gibbs-type process, 12 for features, and
+        otherwise 4. A hierarchy has two groups of this size.
     sets : pair of disjoint sets, optional
         The sets A and B of the statistics on masses; by default of base probability about 0.2 and 0.4.
+    times : pair of covariates, optional
+        For a dependent feature process; by default 1 and 2.
     draws : int
         Draws for each query and representation; a tenth as many whole measures.
     false_alarm_rate : float
@@ -113,7 +117,10 @@ def compare(
     false_alarm_rate = OPEN_UNIT.check(false_alarm_rate, "false_alarm_rate")
     if sets is not None and len(sets) != 2:
         raise ValueError(f"sets must be a pair of disjoint sets, got {sets!r}")
-    setting = Setting(None if n is None else as_count(n, "n", 2), sets and (as_set(sets[0]), as_set(sets[1])))
+    if times is not None and len(times) != 2:
+        raise ValueError(f"times must be a pair of covariates, got {times!r}")
+    pair = None if times is None else (times[0], times[1])
+    setting = Setting(None if n is None else as_count(n, "n", 2), sets and (as_set(sets[0]), as_set(sets[1])), pair)
     estimates: list[_Estimate] = []
     notes = []
     for each in processes:
@@ -123,7 +130,7 @@ def compare(
             for route in (route for route in routes if route.answers(experiment.query)):
                 try:
                     if representations is None and experiment.query in ("masses", "measure"):
-                        route = route.affordable(each, _MOST_ATOMS)
+                        route = each._affordable(route, _MOST_ATOMS)
                     columns.append(list(_estimates(each, experiment, route, draws, generator)))
                 except LimitError as error:
                     if representations is not None:

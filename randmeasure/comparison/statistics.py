@@ -42,10 +42,11 @@ class Experiment:
 
 @attrs.frozen
 class Setting:
-    """The sample size and the sets that the statistics are about."""
+    """The sample size, the sets and the times that the statistics are about."""
 
     n: int | None = None
     sets: tuple[Set, Set] | None = None
+    times: tuple[Any, Any] | None = None
 
 
 @functools.singledispatch
@@ -89,21 +90,28 @@ def _of_partitions(process: PartitionProcess, setting: Setting) -> Iterator[Expe
 def _of_probability_measures(process: RandomProbabilityMeasure, setting: Setting) -> Iterator[Experiment]:
     yield from _of_partitions(process, setting)
     n, (a, b) = sample_size(process, setting), setting.sets or default_sets(as_base(process.base))
-    cells, p, variance = [a, b, ~(a | b)], process.mean(a), process.var(a)
-    note = f"A = {a!r}, B = {b!r}; N(A) counts the observations in A, out of {n}."
-    count_variance = n * p * (1 - p) + n * (n - 1) * variance
-    counts = [
-        bounded("E N(A)", lambda x: x[:, 0], n * p, n),
-        bounded("Var N(A)", lambda x: (x[:, 0] - n * p) ** 2, count_variance, (n * max(p, 1 - p)) ** 2),
-        bounded("P(N(A) = 0)", lambda x: x[:, 0] == 0, process.moment(~a, n), 1),
-    ]
-    yield Experiment("counts", functools.partial(process.sample_counts, cells, n), counts, note)
-    masses = _mass_statistics(process, a, b, 2 * n if process.gibbs_form else n)
+    cells, note = [a, b, ~(a | b)], f"A = {a!r}, B = {b!r}; N(A) counts the observations in A, out of {n}."
+    yield Experiment(
+        "counts", functools.partial(process.sample_counts, cells, n), count_statistics(process, a, n), note
+    )
+    masses = mass_statistics(process, a, b, 2 * n if process.gibbs_form else n)
     yield Experiment("masses", functools.partial(process.sample_masses, cells), masses, note)
     yield Experiment("measure", functools.partial(_measures_at, process, a), masses[:2], note, share_of_draws=0.1)
 
 
-def _mass_statistics(process: RandomProbabilityMeasure, a: Set, b: Set, power: int) -> list[Statistic]:
+def count_statistics(process: Any, a: Set, n: int) -> list[Statistic]:
+    """Statistics of counts of n observations, whose first column is the set A."""
+    p = process.mean(a)
+    variance = n * p * (1 - p) + n * (n - 1) * process.var(a)
+    return [
+        bounded("E N(A)", lambda x: x[:, 0], n * p, n),
+        bounded("Var N(A)", lambda x: (x[:, 0] - n * p) ** 2, variance, (n * max(p, 1 - p)) ** 2),
+        bounded("P(N(A) = 0)", lambda x: x[:, 0] == 0, process.moment(~a, n), 1),
+    ]
+
+
+def mass_statistics(process: Any, a: Set, b: Set, power: int) -> list[Statistic]:
+    """Statistics of masses, whose first columns are the sets A and B."""
     p, q, sd, sd_b = process.mean(a), process.mean(b), math.sqrt(process.var(a)), math.sqrt(process.var(b))
     raw = [process.moment(a, order) for order in range(5)]
     third, fourth = (sum(math.comb(j, i) * raw[i] * (-p) ** (j - i) for i in range(j + 1)) for j in (3, 4))

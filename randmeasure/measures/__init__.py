@@ -5,6 +5,8 @@ from randmeasure.measures.base import Base
 from randmeasure.measures.conversion import FiniteMeasure, base_field
 from randmeasure.measures.count_laws import CountLaw
 from randmeasure.measures.discrete import DiscreteMeasure
+from randmeasure.measures.feature_matrices import left_ordered
+from randmeasure.measures.groups import GroupMeasures
 from randmeasure.measures.sets import Box, FiniteSet, Interval, Set
 
 __all__ = [
@@ -14,8 +16,10 @@ __all__ = [
     "DiscreteMeasure",
     "FiniteMeasure",
     "FiniteSet",
+    "GroupMeasures",
     "Interval",
     "Labels",
     "Set",
     "base_field",
+    "left_ordered",
 ]

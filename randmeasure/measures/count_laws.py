@@ -7,8 +7,10 @@ from typing import Any
 
 import attrs
 import numpy as np
+from scipy import stats
 
 from randmeasure._arguments import as_floats
+from randmeasure._limits import require_memory
 from randmeasure._types import Floats, Ints
 from randmeasure.measures.base import as_levels, unwrap
 
@@ -129,3 +131,36 @@ class TabulatedLaw(CountLaw):
 
     def _table(self, low: int | None = None, high: int | None = None) -> tuple[int, Floats]:
         return self.low, self._log_pmf[self.low :]
+
+
+@attrs.frozen(repr=False)
+class PoissonLaw(CountLaw):
+    """The Poisson law with mean `rate`."""
+
+    rate: float
+
+    def support(self) -> tuple[int, int]:
+        return 0, 2**53 if self.rate else 0
+
+    def mean(self) -> float:
+        return self.rate
+
+    def var(self) -> float:
+        return self.rate
+
+    def logpmf(self, k: Any) -> Any:
+        k = as_floats(k, "k")
+        return unwrap(stats.poisson.logpmf(np.where(np.isinf(k), -1, k), self.rate))
+
+    def _tail(self, k: Any, upper: bool) -> Any:
+        return unwrap((stats.poisson.sf if upper else stats.poisson.cdf)(as_floats(k, "k"), self.rate))
+
+    def _table(self, low: int | None = None, high: int | None = None) -> tuple[int, Floats]:
+        reach = 10 * math.sqrt(self.rate) + 30
+        first = int(max(0, min(self.rate - reach, math.inf if low is None else low)))
+        last = min(int(max(self.rate + reach, high or 0)), self.support()[1])
+        require_memory(64.0 * (last - first), f"a table of the Poisson law with mean {self.rate:.3g}")
+        return first, stats.poisson.logpmf(np.arange(first, last + 1), self.rate)
+
+    def __repr__(self) -> str:
+        return f"CountLaw(Poisson, mean={self.rate:.6g})"

@@ -21,7 +21,7 @@ from randmeasure.measures.points import array_key, read_only
 from randmeasure.measures.sets import Set
 
 BYTES_AN_ATOM = 48
-_EXTENDING = threading.RLock()
+EXTENDING = threading.RLock()
 
 
 class JumpSource(Protocol):
@@ -36,6 +36,19 @@ class JumpSource(Protocol):
 
     def require_reachable(self, tolerance: float) -> None:
         """Refuse a tolerance that would need more atoms than fit in memory."""
+
+
+class Stream(Protocol):
+    """All the atoms of one measure, of which a `DiscreteMeasure` shows the first."""
+
+    @property
+    def base(self) -> Base: ...
+
+    def require_reachable(self, tolerance: float) -> None: ...
+
+    def measure(self, tolerance: float) -> "DiscreteMeasure": ...
+
+    def draw_beyond(self, position: Any, count: int, rng: Generator, /) -> Values: ...
 
 
 @attrs.frozen(eq=False)
@@ -55,20 +68,25 @@ class AtomStream:
     base: Base
     rng: Generator
     fixed_atoms: Values | None = None
+    follows: "AtomStream | None" = None  # another measure, whose atoms these are
     chunks: list[_Chunk] = attrs.Factory(list)
+
+    def require_reachable(self, tolerance: float) -> None:
+        """Refuse a tolerance that would need more atoms than fit in memory."""
+        self.source.require_reachable(tolerance)
 
     def chunk(self, index: int) -> _Chunk:
         """The chunk at `index`, which is made if it is the next."""
-        with _EXTENDING:
+        with EXTENDING:
             if index == len(self.chunks):
                 self.chunks.append(self._next_chunk())
         return self.chunks[index]
 
     def _next_chunk(self) -> _Chunk:
         made = sum(len(chunk.atoms) for chunk in self.chunks)
-        if made == 0 and self.fixed_atoms is not None:
-            log_sizes, log_left, log_bound = self.source.take(len(self.fixed_atoms))
-            atoms = self.fixed_atoms
+        atoms = self.follows.chunk(len(self.chunks)).atoms if self.follows else None if made else self.fixed_atoms
+        if atoms is not None:
+            log_sizes, log_left, log_bound = self.source.take(len(atoms))
         else:
             count = min(max(64, made * 3 if made < 1024 else made // 2), 2**18)
             advice = "Its weights decay too slowly; the process's sample_values draws from a fresh measure exactly."
@@ -141,8 +159,8 @@ class DiscreteMeasure(Atomic):
     log_weights: Floats = attrs.field(eq=array_key)
     remainder: float
     tolerance: float = attrs.field(eq=False)
-    _stream: AtomStream = attrs.field(eq=False)
-    _position: tuple[int, int] = attrs.field(eq=False)
+    _stream: Stream = attrs.field(eq=False)
+    _position: Any = attrs.field(eq=False)
     _log_total: float = attrs.field(eq=False)
 
     @functools.cached_property
@@ -160,7 +178,7 @@ class DiscreteMeasure(Atomic):
     def refine(self, tolerance: float) -> "DiscreteMeasure":
         """The same measure with enough atoms shown to leave at most `tolerance`. This one is unchanged."""
         tolerance = min(OPEN_UNIT.check(tolerance, "tolerance"), self.tolerance)
-        self._stream.source.require_reachable(tolerance)
+        self._stream.require_reachable(tolerance)
         return self._stream.measure(tolerance)
 
     def integrate(self, function: Callable[[Values], Any]) -> Any:

@@ -2,7 +2,9 @@
 
 from randmeasure.plot.comparisons import comparison
 from randmeasure.plot.counts import count_laws, growth_curves, ranked_weights
+from randmeasure.plot.features import feature_matrix, features_over_time, persistence
 from randmeasure.plot.fits import density
+from randmeasure.plot.groups import group_measures
 from randmeasure.plot.measures import cdf, histogram, spikes, sticks
 
 __all__ = [
@@ -10,8 +12,12 @@ __all__ = [
     "comparison",
     "count_laws",
     "density",
+    "feature_matrix",
+    "features_over_time",
+    "group_measures",
     "growth_curves",
     "histogram",
+    "persistence",
     "ranked_weights",
     "spikes",
     "sticks",

@@ -3,7 +3,9 @@
 from randmeasure.processes._species import GrowthCurve
 from randmeasure.processes.beta import BetaProcess
 from randmeasure.processes.completely_random import CompletelyRandomMeasure
+from randmeasure.processes.dependent_buffet import DependentIndianBuffetProcess, LatentFeatures
 from randmeasure.processes.dirichlet import DirichletProcess
+from randmeasure.processes.features import FeatureProcess
 from randmeasure.processes.finite_mixture import MixtureOfFiniteMixtures
 from randmeasure.processes.generalized_gamma import (
     GammaProcess,
@@ -12,6 +14,9 @@ from randmeasure.processes.generalized_gamma import (
     StableProcess,
 )
 from randmeasure.processes.gibbs import GibbsTypeProcess
+from randmeasure.processes.hierarchical import HierarchicalDirichletProcess, HierarchicalProcess
+from randmeasure.processes.hierarchical_posterior import HierarchicalPosterior
+from randmeasure.processes.indian_buffet import IndianBuffetPosterior, IndianBuffetProcess
 from randmeasure.processes.normalized import NormalizedRandomMeasure
 from randmeasure.processes.normalized_gamma import (
     NormalizedGeneralizedGamma,
@@ -28,12 +33,20 @@ from randmeasure.processes.stick_breaking import StickBreakingProcess
 __all__ = [
     "BetaProcess",
     "CompletelyRandomMeasure",
+    "DependentIndianBuffetProcess",
     "DirichletProcess",
+    "FeatureProcess",
     "GammaProcess",
     "GeneralizedGammaProcess",
     "GibbsTypeProcess",
     "GrowthCurve",
+    "HierarchicalDirichletProcess",
+    "HierarchicalPosterior",
+    "HierarchicalProcess",
+    "IndianBuffetPosterior",
+    "IndianBuffetProcess",
     "InverseGaussianProcess",
+    "LatentFeatures",
     "MixtureOfFiniteMixtures",
     "NormalizedGeneralizedGamma",
     "NormalizedInverseGaussian",

@@ -40,10 +40,20 @@ class JumpSeries:
         level_at: Callable[[Floats], Floats] = (
             crm._log_laplace if order == "size_biased" else lambda y: crm._log_tail(-y)
         )
-        mean_at = crm._log_small_mass if order == "decreasing" else lambda x: crm._log_rate(1, -x) + x
         name = f"the series of {crm!r}"
         log_scale = approximate(lambda levels: -invert(level_at, levels), _LOG_LEVELS, 1e-11, name)
-        return cls(crm, order, log_scale, approximate(lambda g: mean_at(log_scale(g)), log_scale.edges, 1e-9, name))
+
+        def log_mean(log_levels: Floats) -> Floats:
+            log_s = log_scale(log_levels)
+            if order == "size_biased":
+                return np.asarray(crm._log_rate(1, -log_s) + log_s)
+            # Jumps can crowd at a bound more closely than s resolves, so add those between the level and s's own.
+            logs, crowded = crm._log_small_mass(log_s), log_s > crm._log_max_jump - 1e-3
+            missed = np.exp(crm._log_tail(log_s[crowded])) - np.exp(log_levels[crowded])
+            logs[crowded] += np.log1p(missed * np.exp(log_s[crowded] - logs[crowded]))
+            return logs
+
+        return cls(crm, order, log_scale, approximate(log_mean, log_scale.edges, 1e-9, name))
 
     def rest(self, log_levels: Floats) -> tuple[Floats, Floats]:
         """log m and log ε."""

@@ -5,7 +5,7 @@ from typing import Any
 
 import attrs
 import numpy as np
-from scipy.special import betainc, betaln, hyp1f1, xlog1py
+from scipy.special import betainc, betaincc, betaln, hyp1f1, xlog1py
 
 from randmeasure._numerics.logspace import log_rising_ratio
 from randmeasure._parameters import parameter
@@ -78,4 +78,5 @@ class BetaProcess(CompletelyRandomMeasure):
     def _log_small_mass(self, log_s: Floats) -> Floats:
         a, b = self._shapes
         floor = np.clip(log_s, -500.0, 0.0)  # a power law below it
-        return np.asarray(math.log(self.mass) + np.log(betainc(a, b, np.exp(floor))) + a * np.minimum(log_s - floor, 0))
+        share = np.where(floor < -0.5, betainc(a, b, np.exp(floor)), betaincc(b, a, -np.expm1(floor)))
+        return np.asarray(math.log(self.mass) + np.log(share) + a * np.minimum(log_s - floor, 0))

@@ -12,6 +12,7 @@ from numpy.random import Generator
 from scipy.special import exprel
 
 from randmeasure._arguments import as_count, as_counts, as_floats, as_generator
+from randmeasure._definitions import logs_for_each
 from randmeasure._numerics.levy_integrals import DAMPED_POWER, POWER, SATURATING, draw_tilted_jumps, log_levy_integral
 from randmeasure._numerics.levy_table import LevyTable, tabulate
 from randmeasure._numerics.logspace import log
@@ -21,7 +22,6 @@ from randmeasure.measures import Set
 from randmeasure.measures.base import unwrap
 from randmeasure.measures.jumps import JumpMeasure
 from randmeasure.measures.sets import as_set
-from randmeasure.processes._definitions import logs_for_each
 from randmeasure.processes._series import Arrivals, JumpSeries, compound_poisson_log_masses
 from randmeasure.processes.process import plan_draws
 from randmeasure.processes.random_measure import RandomMeasure
@@ -86,6 +86,10 @@ class CompletelyRandomMeasure(RandomMeasure):
             f"{type(self).__name__}.log_levy_density",
         )
         return self._remembered("density", lambda: tabulate(density, float(self.max_jump), name))
+
+    @property
+    def _log_max_jump(self) -> float:
+        return math.inf if self.exact_totals else self._levy_table.log_max_jump
 
     def require_valid(self) -> None:
         """Refuse a Lévy density that has finite activity or is not integrable."""

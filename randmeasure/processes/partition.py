@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self, cast
 import numpy as np
 
 from randmeasure._arguments import as_blocks, as_count, as_generator, as_sizes
+from randmeasure._definitions import call_for_log
 from randmeasure._numerics.combinatorics import log_num_set_partitions
 from randmeasure._numerics.labels import renumber
 from randmeasure._numerics.logspace import log_sum
@@ -16,7 +17,6 @@ from randmeasure._parameters import POSITIVE
 from randmeasure._types import Floats, Ints, Seed, Size
 from randmeasure.measures import CountLaw
 from randmeasure.measures.count_laws import TabulatedLaw
-from randmeasure.processes._definitions import call_for_log
 from randmeasure.processes._estimation import calibrate, maximum_likelihood
 from randmeasure.processes._growth import new_block_log_pmf, require_small
 from randmeasure.processes.process import NO_BLOCKS, Process, Route, plan_draws

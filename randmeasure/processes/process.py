@@ -2,7 +2,7 @@
 
 import abc
 import math
-from typing import Any, TypeAlias
+from typing import Any, ClassVar, TypeAlias
 
 import attrs
 import numpy as np
@@ -22,6 +22,8 @@ _FASTEST_FIRST = {
     "counts": ("finite_partition", "urn", "stick_breaking", "ferguson_klass"),
     "masses": ("finite_partition", "stick_breaking", "ferguson_klass", "urn"),
     "measure": ("stick_breaking", "ferguson_klass"),
+    "features": ("urn", "stick_breaking", "ferguson_klass", "finite_partition"),
+    "prevalences": ("stick_breaking", "finite_partition"),
 }
 
 
@@ -39,6 +41,7 @@ class Process(abc.ABC):  # noqa: B024
 
     observed_sizes: Ints = NO_BLOCKS
     """How often each of a posterior's fixed atoms was observed. A prior has none."""
+    _how_to_define: ClassVar[str] = "subclass StickBreakingProcess and define stick_parameters"
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({', '.join(f'{k}={v!r}' for k, v in vars(self).items() if k[0] != '_')})"
@@ -56,6 +59,12 @@ class Process(abc.ABC):  # noqa: B024
     def _admits(self, route: Representation) -> bool:
         return route.supports(self)
 
+    def _error(self, route: Representation, query: str) -> float:
+        return route.error(self, query)
+
+    def _affordable(self, route: Representation, atoms: float) -> Representation:
+        return route.affordable(self, atoms)
+
     def _route(self, representation: Route, query: str) -> Representation:
         """The representation to run for a query."""
         if representation is not None:
@@ -65,8 +74,7 @@ class Process(abc.ABC):  # noqa: B024
         able = [DEFAULTS[name] for name in _FASTEST_FIRST[query] if self._admits(DEFAULTS[name])]
         if not able:
             raise NotImplementedError(
-                f"no representation gives the {query} of {type(self).__name__}: "
-                "subclass StickBreakingProcess and define stick_parameters"
+                f"no representation gives the {query} of {type(self).__name__}: {self._how_to_define}"
             )
         if representation is not None:
             raise ValueError(
@@ -83,3 +91,8 @@ def plan_draws(size: Size, entries: float, what: str) -> tuple[tuple[int, ...], 
     count = math.prod(shape)
     require_memory(8.0 * count * max(entries, 1), f"size={size} with {entries:.3g} {what} a draw")
     return shape, count
+
+
+def nest(items: list[Any], shape: tuple[int, ...]) -> Any:
+    """Draws of random shape as ``size=`` arranges them: one draw, a list, or lists of lists."""
+    return np.fromiter(items, dtype=object, count=len(items)).reshape(shape).tolist()

@@ -16,13 +16,8 @@ from randmeasure.measures.cells import Cells, as_cells
 from randmeasure.measures.conversion import as_base
 from randmeasure.measures.sets import as_set
 from randmeasure.processes.partition import PartitionProcess
-from randmeasure.processes.process import Process, Route, plan_draws
+from randmeasure.processes.process import Process, Route, nest, plan_draws
 from randmeasure.representations import Representation
-
-
-def nest(items: list[Any], shape: tuple[int, ...]) -> Any:
-    """Draws of random shape as ``size=`` arranges them: one draw, a list, or lists of lists."""
-    return np.fromiter(items, dtype=object, count=len(items)).reshape(shape).tolist()
 
 
 class RandomMeasure(Process):
@@ -81,11 +76,11 @@ class RandomMeasure(Process):
     def _draw_measure(self, route: Representation, rng: Generator) -> Any:
         return route.sample_measure(self, rng)
 
-    def _plan_cells(self, cells: Any, size: Size) -> tuple[Cells, tuple[int, ...], Floats]:
+    def _plan_cells(self, cells: Any, size: Size, copies: int = 1) -> tuple[Cells, tuple[int, ...], Floats]:
         """The cells, the leading shape, and a row of the cells' probabilities for each draw."""
         checked = as_cells(cells, as_base(self.base))
         probabilities = checked.probabilities(self.atom_law)
-        shape, count = plan_draws(size, len(probabilities) + len(self.observed_atoms), "cells")
+        shape, count = plan_draws(size, copies * len(probabilities) + len(self.observed_atoms), "cells")
         return checked, shape, np.broadcast_to(probabilities, (count, len(probabilities)))
 
     def _draw_cells(

@@ -1,6 +1,7 @@
 """Random probability measures from independent Beta sticks."""
 
 import abc
+from collections.abc import Callable
 from typing import Any, ClassVar
 
 import attrs
@@ -8,10 +9,10 @@ import numpy as np
 from numpy.random import Generator
 
 from randmeasure._arguments import as_blocks, as_count
+from randmeasure._definitions import call_for_each, describe
 from randmeasure._limits import require_memory
 from randmeasure._numerics.variates import log_beta
 from randmeasure._types import Floats, Ints
-from randmeasure.processes._definitions import call_for_each, describe
 from randmeasure.processes._stick_eppf import log_eppf_of_sticks
 from randmeasure.processes.random_measure import RandomProbabilityMeasure
 from randmeasure.representations import Representation, Urn
@@ -19,6 +20,20 @@ from randmeasure.representations.stick_breaking import Sticks
 
 # The sticks at which to look when estimating how many a tolerance needs: every early one, then 8 an octave.
 _PROBES = np.concatenate([np.arange(1, 65), (64 * 2 ** (np.arange(1, 449) / 8)).astype(np.int64)])
+
+
+def checked_sticks(method: Callable[[Any], Any], k: Ints, ends: bool) -> tuple[Floats, Floats]:
+    """The Beta parameters of sticks k. If a stick with b = 0 `ends` the measure, those after it do not matter."""
+    a, b = call_for_each(method, k, outputs=2)
+    after_end = ends & (np.cumsum(b == 0) > (b == 0))
+    a[after_end], b[after_end] = 1.0, 0.0
+    wrong = ~((a > 0) & (b >= 0) & (a + b < np.inf))
+    if wrong.any():
+        raise ValueError(
+            f"{describe(method, k[wrong][0])} must return finite (a, b) with a > 0 and b >= 0, "
+            f"got ({a[wrong][0]}, {b[wrong][0]})"
+        )
+    return a, b
 
 
 @attrs.frozen
@@ -55,16 +70,7 @@ class StickBreakingProcess(RandomProbabilityMeasure):
         """The Beta parameters (a, b) of stick k = 1, 2, ...; a subclass may write it for scalars or for arrays."""
 
     def _stick_parameters(self, k: Ints) -> tuple[Floats, Floats]:
-        a, b = call_for_each(self.stick_parameters, k, outputs=2)
-        after_end = np.cumsum(b == 0) > (b == 0)
-        a[after_end], b[after_end] = 1.0, 0.0
-        wrong = ~((a > 0) & (b >= 0) & (a + b < np.inf))
-        if wrong.any():
-            raise ValueError(
-                f"{describe(self.stick_parameters, k[wrong][0])} must return finite (a, b) with a > 0 and b >= 0, "
-                f"got ({a[wrong][0]}, {b[wrong][0]})"
-            )
-        return a, b
+        return checked_sticks(self.stick_parameters, k, ends=True)
 
     def _decay_rates(self, k: Ints) -> Floats:
         """−log E(1 − V_k)."""

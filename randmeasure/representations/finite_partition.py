@@ -41,12 +41,15 @@ class FinitePartition(Representation):
     Masses and counts are exact. A Dirichlet process's partitions are exact too: cells are halved until each holds
     one cluster. Other processes' clusters are the cells of a fine grid. There is no measure.
 
+    For the Indian buffet process at discount 0, and the dependent one, it is the beta-Bernoulli model with K columns.
+
     Parameters
     ----------
     tolerance : float
         Bounds the probability that the grid merges any two clusters. For a Lévy density outside the generalized
         gamma family, where each cell's small jumps are replaced by their mean, it also bounds the root mean square
-        error of a mass, relative to the total, and the total variation distance of counts.
+        error of a mass, relative to the total, and the total variation distance of counts. For features it bounds
+        that distance, and so sets K.
 
     Examples
     --------
@@ -60,28 +63,27 @@ class FinitePartition(Representation):
     tolerance: float = parameter(above=0, below=1, default=0.005)
 
     def supports(self, process: Any) -> bool:
-        return hasattr(process, "sample_log_cell_masses")
+        return hasattr(process, "sample_log_cell_masses") or hasattr(process, "sample_finite_prevalences")
 
     def error(self, process: Any, query: str) -> float:
+        if query in ("features", "prevalences"):
+            return self.tolerance
         on_grid = query == "partition" and process.dirichlet_concentration is None
         return self.tolerance if on_grid or not process.exact_totals else 0.0
 
-    def sample_masses(self, process: HasCellLaw, probabilities: Floats, rng: Generator) -> Floats:
-        return self._masses(process, probabilities, rng, self.tolerance)
-
-    def _masses_to_seat(self, process: HasCellLaw, probabilities: Floats, n: int, rng: Generator) -> Floats:
+    def for_seating(self, n: int) -> Representation:
         # Errors of mean 0 and size e in the masses move the law of n items by about 2 n² e².
-        return self._masses(process, probabilities, rng, math.sqrt(self.tolerance / (20 * n * (n + 1))))
+        return self.with_tolerance(math.sqrt(self.tolerance / (20 * max(n, 1) * (n + 1))))
 
-    def _masses(self, process: HasCellLaw, probabilities: Floats, rng: Generator, tolerance: float) -> Floats:
+    def sample_masses(self, process: HasCellLaw, probabilities: Floats, rng: Generator) -> Floats:
         size, cells = probabilities.shape
         masses = np.empty((size, len(process.observed_sizes) + cells))
         for rows in batches(size, masses.shape[1]):
-            np.exp(process.sample_log_cell_masses(probabilities[rows], rng, tolerance), out=masses[rows])
+            np.exp(process.sample_log_cell_masses(probabilities[rows], rng, self.tolerance), out=masses[rows])
         return masses
 
     def sample_counts(self, process: HasCellLaw, probabilities: Floats, n: int, rng: Generator) -> Ints:
-        return multinomial(n, self._masses_to_seat(process, probabilities, n, rng), rng)
+        return multinomial(n, self.for_seating(n).sample_masses(process, probabilities, rng), rng)
 
     def sample_partition(self, process: HasCellLaw, n: int, size: int, rng: Generator) -> Ints:
         labels = np.zeros((size, n), dtype=np.int64)
@@ -92,9 +94,12 @@ class FinitePartition(Representation):
         cells, placed = self._grid_size(process, n), np.zeros(size, dtype=np.int64)
         for rows in batches(size, cells):
             grid = np.broadcast_to(1 / cells, (rows.stop - rows.start, cells))
-            counts = rng.multinomial(n, self._masses_to_seat(process, grid, n, rng))
+            counts = rng.multinomial(n, self.for_seating(n).sample_masses(process, grid, rng))
             scatter(counts, 0, np.arange(rows.start, rows.stop), placed, rng, labels)
         return labels
+
+    def sample_prevalences(self, process: Any, n: int, size: int, rng: Generator) -> Floats:
+        return np.asarray(process.sample_finite_prevalences(n, size, self.tolerance, rng))
 
     def _grid_size(self, process: Any, n: int) -> int:
         """Each pair of new clusters shares one of M equal cells with probability 1/M."""

@@ -1,14 +1,18 @@
 """The strategy interface: one construction of a process, and the queries that it answers."""
 
+import copy
 from typing import Any, ClassVar
 
 import numpy as np
 from numpy.random import Generator
 
-from randmeasure._numerics.labels import batches, block_sizes, drop_in_cells
+from randmeasure._numerics.labels import BATCH_ENTRIES, batches, block_sizes, drop_in_cells
 from randmeasure._numerics.variates import multinomial
 from randmeasure._types import Floats, Ints
 from randmeasure.measures import DiscreteMeasure
+from randmeasure.representations._columns import flip_coins, held_columns
+
+_FOLLOWS_FROM = {"counts": ("partition", "masses"), "features": ("prevalences",)}
 
 
 class Representation:
@@ -57,14 +61,24 @@ class Representation:
         """A copy with its tolerance loosened if it would take more than `atoms` a draw."""
         return self
 
+    def with_tolerance(self, tolerance: float) -> "Representation":
+        """A copy with another `tolerance`, if it has one."""
+        changed = copy.copy(self)
+        if hasattr(self, "tolerance"):
+            object.__setattr__(changed, "tolerance", tolerance)
+        return changed
+
+    def for_seating(self, n: int) -> "Representation":
+        """A copy whose masses are close enough for the counts of n items to be within this one's tolerance."""
+        return self
+
     def supports(self, process: Any) -> bool:
         """Whether `process` has what this construction needs."""
         return True
 
     def answers(self, query: str) -> bool:
-        """Whether this construction gives the "partition", "counts", "masses" or "measure"."""
-        routes = ("counts", "partition", "masses") if query == "counts" else (query,)
-        return any(self._defines(f"sample_{route}") for route in routes)
+        """Whether this construction gives the "partition", "counts", "masses", "measure" or "features"."""
+        return any(self._defines(f"sample_{route}") for route in (query, *_FOLLOWS_FROM.get(query, ())))
 
     def _defines(self, method: str) -> bool:
         return getattr(type(self), method) is not getattr(Representation, method)
@@ -72,8 +86,8 @@ class Representation:
     def error(self, process: Any, query: str) -> float:
         """A bound on the error of a query, which is 0 for an exact route.
 
-        For partitions and counts it bounds the total variation distance; for masses and measures, the root mean
-        square error of the mass of any set. By default it is the attribute ``tolerance``, if there is one.
+        For partitions, counts and features it bounds the total variation distance; for masses and measures, the root
+        mean square error of the mass of any set. By default it is the attribute ``tolerance``, if there is one.
         """
         return getattr(self, "tolerance", 0.0)
 
@@ -99,6 +113,30 @@ class Representation:
             sizes = block_sizes(self.sample_partition(process, n, rows.stop - rows.start, rng), fixed)
             counts[rows] = np.hstack([sizes[:, :fixed], drop_in_cells(sizes[:, fixed:], probabilities[rows], rng)])
         return counts
+
+    def sample_prevalences(self, process: Any, n: int, size: int, rng: Generator) -> Floats:
+        """The probabilities of a feature process's features, a row a draw, padded with zeros.
+
+        There must be enough of them for n items, or for n pairs of an item and a time.
+        """
+        raise self._missing("sample_prevalences")
+
+    def checked_prevalences(self, process: Any, n: int, size: int, rng: Generator) -> Floats:
+        """`sample_prevalences`, or an error that names it."""
+        drawn = np.asarray(self.sample_prevalences(process, n, size, rng), dtype=float) if size else np.empty((0, 0))
+        if drawn.ndim != 2 or len(drawn) != size or not 0 <= drawn.min(initial=0) <= drawn.max(initial=0) <= 1:
+            raise ValueError(f"{type(self).__name__}.sample_prevalences must return {size} rows of probabilities")
+        return drawn
+
+    def sample_features(self, process: Any, n: int, size: int, rng: Generator) -> Any:
+        """`size` binary matrices of n rows, with their columns in any order; empty ones are left out later."""
+        parts, done, count = [], 0, 1
+        while done < size:
+            prevalences = self.checked_prevalences(process, n, count, rng)
+            draws, first, held = held_columns(prevalences, n, rng)
+            parts.append((done + draws, first, held))
+            done, count = done + count, min(size - done - count, 1 + BATCH_ENTRIES // (1 + prevalences.shape[1]))
+        return flip_coins(n, size, parts, rng)
 
     def _missing(self, method: str) -> NotImplementedError:
         return NotImplementedError(f"{type(self).__name__} does not define {method}")

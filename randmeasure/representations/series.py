@@ -26,8 +26,8 @@ from randmeasure.representations.truncation import Truncation, Walk, draw_measur
 Rule: TypeAlias = Callable[[Floats, Floats], Floats]
 """The log of an error bound, from log m and log ε, both relative to the total."""
 
-_SEATING_TOLERANCE = 1e-4
-_LOG_LEVELS = np.arange(0.0, 43.0, 0.25)
+SEATING_TOLERANCE = 1e-4
+LOG_LEVELS = np.arange(0.0, 43.0, 0.25)
 
 
 class Series(Protocol):
@@ -64,7 +64,7 @@ def _remainder_bound(log_mean: Floats, log_scale: Floats) -> Floats:
     return np.asarray(np.logaddexp(log_mean, math.log(10) + np.logaddexp(log_scale, (log_scale + log_mean) / 2)))
 
 
-def _seating_bound(n: int, observed: int, log_mean: Floats, log_scale: Floats) -> Floats:
+def seating_bound(n: int, observed: int, log_mean: Floats, log_scale: Floats) -> Floats:
     """The total variation for n items: the error in the remainder has mean 0, so only its variance counts."""
     return math.log(2 * n * (n + 1 + observed)) + log_scale + log_mean
 
@@ -72,9 +72,9 @@ def _seating_bound(n: int, observed: int, log_mean: Floats, log_scale: Floats) -
 def atoms_needed(series: Series, rule: Rule, fixed: int, tolerances: Floats) -> Floats:
     """About how many jumps bring a rule's bound down to each of `tolerances`, at a typical total."""
     log_total = np.logaddexp(*series.rest(np.log([1.0 + fixed])))
-    log_mean, log_scale = series.rest(_LOG_LEVELS)
+    log_mean, log_scale = series.rest(LOG_LEVELS)
     progress = np.maximum.accumulate(-rule(log_mean - log_total, log_scale - log_total))
-    return np.asarray(fixed + np.exp(np.interp(-np.log(tolerances), progress, _LOG_LEVELS, right=np.inf)))
+    return np.asarray(fixed + np.exp(np.interp(-np.log(tolerances), progress, LOG_LEVELS, right=np.inf)))
 
 
 @compiled
@@ -139,8 +139,8 @@ class SeriesRepresentation(Representation):
         return attrs.evolve(self, tolerance=self._truncation(process).loosened(self.tolerance, atoms))
 
     def error(self, process: Any, query: str) -> float:
-        if query in ("partition", "counts"):
-            return self.tolerance or _SEATING_TOLERANCE
+        if query in ("partition", "counts", "features"):
+            return self.tolerance or SEATING_TOLERANCE
         return self._truncation(process).resolve(self.tolerance)[0]
 
     def _chunks(
@@ -153,8 +153,8 @@ class SeriesRepresentation(Representation):
         fixed, series, tolerance = len(process.observed_sizes), process.series(self.order), self.tolerance
         rule: Rule = _remainder_bound
         if n is not None:
-            rule = functools.partial(_seating_bound, n, int(process.observed_sizes.sum()))
-            tolerance = tolerance or _SEATING_TOLERANCE
+            rule = functools.partial(seating_bound, n, int(process.observed_sizes.sum()))
+            tolerance = tolerance or SEATING_TOLERANCE
         truncation = self._truncation(process, rule)
         tolerance, expected = truncation.resolve(tolerance)
         for walk in Walk.in_batches(len(progress.log_total), expected, fixed, truncation):

@@ -8,15 +8,19 @@ import numpy as np
 from numpy.random import Generator
 
 from randmeasure._compile import compiled
+from randmeasure._limits import require_memory
 from randmeasure._numerics.labels import drop_in_cells, scatter
 from randmeasure._numerics.logspace import log_normalize
-from randmeasure._numerics.variates import draw_binomial
+from randmeasure._numerics.variates import draw_binomial, log_beta
 from randmeasure._parameters import parameter
 from randmeasure._types import Floats, Ints
 from randmeasure.measures import DiscreteMeasure
+from randmeasure.representations._columns import fill_columns, new_features
 from randmeasure.representations.representation import Representation
 from randmeasure.representations.series import SizeBiasedSeries
 from randmeasure.representations.truncation import Truncation, Walk, draw_measure
+
+_FEATURE_TOLERANCE = 1e-8
 
 
 class Sticks(Protocol):
@@ -111,11 +115,15 @@ class StickBreaking(Representation):
     Outside the generalized gamma family, a normalized Lévy density's jumps come in the same size-biased order, but
     their total is not known exactly, so every query is to a tolerance, as for `FergusonKlass`.
 
+    A feature process's prevalences are the products V_1 ⋯ V_k, as far as `tolerance` bounds the probability that an
+    item holds a later one. The Indian buffet process with two or three parameters has no such product: its
+    prevalences are Beta variates in size-biased order, made as items first hold them, which is exact.
+
     Parameters
     ----------
     tolerance : float, optional
         By default the smallest power of ten from 1e-2 to 1e-10 that takes at most 12 times the sticks of 1e-2, or
-        at most 300. That is 1e-10 for any Dirichlet process, and 1e-3 at a discount of 0.5.
+        at most 300. That is 1e-10 for any Dirichlet process, and 1e-3 at a discount of 0.5. For features it is 1e-8.
 
     Examples
     --------
@@ -128,10 +136,10 @@ class StickBreaking(Representation):
     tolerance: float | None = parameter(above=0, below=1, default=None)
 
     def supports(self, process: Any) -> bool:
-        return hasattr(process, "start_sticks")
+        return hasattr(process, "start_sticks") or hasattr(process, "stick_parameters")
 
     def for_process(self, process: Any) -> Representation:
-        return self if process.exact_totals else SizeBiasedSeries(self.tolerance)
+        return self if getattr(process, "exact_totals", True) else SizeBiasedSeries(self.tolerance)
 
     def affordable(self, process: Any, atoms: float) -> Representation:
         if not process.exact_totals:
@@ -139,6 +147,8 @@ class StickBreaking(Representation):
         return attrs.evolve(self, tolerance=_truncation(process).loosened(self.tolerance, atoms))
 
     def error(self, process: Any, query: str) -> float:
+        if query in ("features", "prevalences"):
+            return 0.0 if process.size_biased else self.tolerance or _FEATURE_TOLERANCE
         if not process.exact_totals:
             return self.for_process(process).error(process, query)
         return _truncation(process).resolve(self.tolerance)[0] if query in ("masses", "measure") else 0.0
@@ -194,3 +204,18 @@ class StickBreaking(Representation):
     def sample_measure(self, process: BreaksSticks, rng: Generator) -> DiscreteMeasure:
         tolerance, _ = _truncation(process).resolve(self.tolerance)
         return draw_measure(process, lambda own: _StickWeights(process, process.start_sticks(1, own)), tolerance, rng)
+
+    def sample_prevalences(self, process: Any, n: int, size: int, rng: Generator) -> Floats:
+        allowed = (self.tolerance or _FEATURE_TOLERANCE) / n
+        later = np.cumsum(process.stick_moments(1, allowed / 100)[::-1])
+        count = int(np.count_nonzero(later > 0.99 * allowed))
+        require_memory(32.0 * count * size, f"{count} sticks for each of {size} draws")
+        a, b = process._stick_parameters(np.arange(1, count + 1))
+        return np.exp(np.cumsum(log_beta(a, b, size, rng)[0], axis=1))
+
+    def sample_features(self, process: Any, n: int, size: int, rng: Generator) -> Any:
+        if not process.size_biased:
+            return super().sample_features(process, n, size, rng)
+        widths, first = new_features(process._new_feature_rates(np.arange(n)), size, rng)
+        a, b = process.first_held_shapes(first)
+        return fill_columns(n, widths, first, np.exp(log_beta(a, b, 1, rng)[0][0]), None, rng)

@@ -14,6 +14,8 @@ from randmeasure._numerics.combinatorics import num_growth_patterns
 from randmeasure._numerics.labels import batches
 from randmeasure._parameters import parameter
 from randmeasure._types import Bools, Floats, Ints
+from randmeasure.measures.feature_matrices import FeatureBatch
+from randmeasure.representations._buffet import HasBuffet, buffet
 from randmeasure.representations._jump_urn import jump_urn
 from randmeasure.representations.representation import Representation
 
@@ -100,6 +102,8 @@ class Urn(Representation):
     density's urn keeps a latent jump for each block; any other takes ratios of the EPPF, in Python. Masses are the
     long-run frequencies of 1 / (4 tolerance²) items. An urn has no measure.
 
+    For a feature process it is the buffet, which is exact.
+
     Parameters
     ----------
     tolerance : float
@@ -116,7 +120,7 @@ class Urn(Representation):
     tolerance: float = parameter(above=0, below=1, default=0.005)
 
     def supports(self, process: Any) -> bool:
-        return hasattr(process, "predictive_weights")
+        return any(hasattr(process, name) for name in ("predictive_weights", "keep_probability", "new_feature_rate"))
 
     def error(self, process: Any, query: str) -> float:
         return self.tolerance if query == "masses" else 0.0
@@ -147,3 +151,6 @@ class Urn(Representation):
         advice = "Raise it, or use FinitePartition, whose masses are exact."
         require_memory(32 * items, f"an urn with tolerance={self.tolerance:g}", advice)
         return self.sample_counts(process, probabilities, math.ceil(items), rng) / math.ceil(items)
+
+    def sample_features(self, process: HasBuffet, n: int, size: int, rng: Generator) -> FeatureBatch:
+        return buffet(process, n, size, rng)

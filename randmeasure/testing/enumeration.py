@@ -6,6 +6,7 @@ import numpy as np
 
 from randmeasure._arguments import as_count
 from randmeasure._limits import require_memory
+from randmeasure._numerics.combinatorics import integer_partitions
 from randmeasure._types import Ints
 
 
@@ -29,7 +30,7 @@ def set_partitions(n: int) -> Ints:
     return labels
 
 
-def size_profiles(n: int, largest: int | None = None) -> Iterator[tuple[int, ...]]:
+def size_profiles(n: int) -> Iterator[tuple[int, ...]]:
     """Every list of block sizes that sums to n, each in decreasing order.
 
     Examples
@@ -37,8 +38,4 @@ def size_profiles(n: int, largest: int | None = None) -> Iterator[tuple[int, ...
     >>> list(rm.testing.size_profiles(3))
     [(3,), (2, 1), (1, 1, 1)]
     """
-    if as_count(n, "n") == 0:
-        yield ()
-    for first in range(int(n if largest is None else min(n, largest)), 0, -1):
-        for rest in size_profiles(n - first, first):
-            yield (first, *rest)
+    return integer_partitions(as_count(n, "n"))

@@ -9,6 +9,7 @@ import numpy as np
 try:
     from hypothesis import reject
     from hypothesis import strategies as st
+    from hypothesis.extra.numpy import arrays
 except ImportError as error:
     raise ImportError(
         'strategies need Hypothesis: install the extra with pip install "randmeasure[testing]"'
@@ -16,7 +17,7 @@ except ImportError as error:
 
 from randmeasure._numerics.labels import renumber
 from randmeasure._parameters import Domain
-from randmeasure._types import Ints
+from randmeasure._types import Bools, Ints
 from randmeasure.measures import Interval, Set
 from randmeasure.processes import DirichletProcess, PitmanYorProcess
 
@@ -46,6 +47,18 @@ def partitions(max_items: int = 10) -> st.SearchStrategy[Ints]:
     """
     labels = st.lists(st.integers(0, max_items - 1), min_size=1, max_size=max_items)
     return labels.map(lambda row: renumber(np.array([row], dtype=np.int64))[0])
+
+
+def feature_matrices(max_items: int = 5, max_features: int = 5) -> st.SearchStrategy[Bools]:
+    """Boolean matrices of one or more items, whose columns may be empty or repeated.
+
+    Examples
+    --------
+    >>> from hypothesis import find
+    >>> find(rm.testing.strategies.feature_matrices(), lambda matrix: matrix.any())
+    array([[ True]])
+    """
+    return arrays(np.bool_, st.tuples(st.integers(1, max_items), st.integers(0, max_features)), fill=st.nothing())
 
 
 def cells(low: float = 0.0, high: float = 1.0, max_cells: int = 5) -> st.SearchStrategy[list[Set]]:

@@ -144,3 +144,10 @@ def test_an_unusable_density_is_refused_with_the_reason(log_density, message):
 def test_bad_input_names_its_cause(call, message):
     with pytest.raises((ValueError, TypeError), match=message):
         call()
+
+
+@pytest.mark.parametrize("concentration", [1e-3, 0.25])
+@pytest.mark.parametrize("derive", [lambda crm: crm, FromDensity])
+def test_jumps_that_crowd_at_their_bound(derive, concentration):
+    totals = derive(rm.BetaProcess(20, concentration)).sample_masses([], 2000, representation="ferguson_klass", rng=0)
+    assert mean_test(totals[:, 0], 20) > ALARM > mean_test(totals[:, 0], 21)

@@ -82,3 +82,15 @@ def logs_for_each(method: Callable[..., Any], *arguments: Any) -> Floats:
         first = (np.broadcast_to(argument, values.shape)[wrong][0] for argument in arguments)
         raise ValueError(f"{describe(method, *first)} must return a finite number or -inf, got {values[wrong][0]}")
     return values
+
+
+def require_within(values: Floats, high: float, method: Callable[..., Any], *arguments: Any) -> Floats:
+    """Refuse values of a method that are not finite numbers from 0 to `high`."""
+    values = np.asarray(values)
+    wrong = ~((values >= 0) & (values <= high) & (values < np.inf))
+    if wrong.any():
+        first = (np.broadcast_to(argument, values.shape)[wrong][0] for argument in arguments)
+        raise ValueError(
+            f"{describe(method, *first)} must return a finite number in [0, {high:g}], got {values[wrong][0]}"
+        )
+    return values

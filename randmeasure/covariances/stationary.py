@@ -1,0 +1,199 @@
+"""Covariances that depend on distance alone, with a length scale that may differ between features."""
+
+import abc
+import functools
+import math
+import reprlib
+from collections.abc import Mapping
+from typing import Any
+
+import attrs
+import numpy as np
+from numpy.random import Generator
+from scipy.spatial.distance import cdist
+from scipy.special import gammaln, kve, ndtr
+
+from randmeasure._arguments import as_floats
+from randmeasure._compile import compiled
+from randmeasure._numerics.normal_pairs import normal_nodes
+from randmeasure._parameters import POSITIVE, parameter
+from randmeasure._types import Floats, Ints
+from randmeasure.covariances.base import Covariance, Sampler, correlate, require_matrix_room, square_root
+from randmeasure.measures import Base, Labels
+from randmeasure.measures.conversion import as_base
+
+
+def _as_length_scale(value: Any) -> Any:
+    if isinstance(value, Base | Mapping) or hasattr(value, "cdf"):
+        law = as_base(value)
+        if not (law.is_real and (law.is_diffuse or isinstance(law, Labels)) and law.cdf(0.0) == 0):
+            raise ValueError(f"length_scale must be a continuous law or a dict of probabilities, above 0, got {law!r}")
+        return law
+    if np.ndim(value) == 0:
+        return value if callable(value) else POSITIVE.check(value, "length_scale")
+    if np.ndim(value) > 1 or not len(value):
+        raise ValueError(
+            f"length_scale must be one number or a list with one for each feature, got {reprlib.repr(value)}"
+        )
+    return tuple(POSITIVE.check(each, "length_scale") for each in as_floats(value, "length_scale"))
+
+
+@attrs.frozen
+class Stationary(Covariance):
+    """variance · correlation(distance / length_scale), with Euclidean distance. A subclass defines `correlation`.
+
+    Parameters
+    ----------
+    variance : float
+    length_scale : float, list, function or distribution
+        One for all features; a list for the features in decreasing order of prevalence, whose last entry holds for
+        all later ones; a function of a feature's prevalence; or a SciPy distribution, or a dict of probabilities,
+        that each feature draws its own from.
+
+    Examples
+    --------
+    >>> class Cauchy(rm.covariances.Stationary):
+    ...     def correlation(self, distance):
+    ...         return 1 / (1 + distance**2)
+    >>> Cauchy(length_scale=2.0)([0.0, 2.0])[0]
+    array([1. , 0.5])
+    """
+
+    variance: float = parameter(at_least=0, default=1.0)
+    length_scale: Any = attrs.field(default=1.0, converter=_as_length_scale, metadata={"domain": POSITIVE})
+
+    @abc.abstractmethod
+    def correlation(self, distance: Floats) -> Floats:
+        """The correlation at distances in units of the length scale."""
+
+    def _at_distance(self, distances: Any, length_scales: Any) -> Floats:
+        with np.errstate(over="ignore"):
+            return np.asarray(self.variance * self.correlation(np.minimum(distances / length_scales, 1e150)))
+
+    def _matrix(self, points: Floats, length_scale: float) -> Floats:
+        return self._at_distance(cdist(points, points), length_scale)
+
+    def _one_length_scale(self) -> float:
+        if not isinstance(self.length_scale, float):
+            raise ValueError(f"{self!r} has a length scale for each feature, and so no one matrix")
+        return self.length_scale
+
+    def _fixed_length_scales(self, prevalences: Floats, ranks: Ints) -> Floats:
+        if callable(self.length_scale):
+            return np.array([POSITIVE.check(self.length_scale(b), f"length_scale({b})") for b in prevalences.tolist()])
+        return np.take(np.atleast_1d(self.length_scale), ranks, mode="clip")
+
+    def _draw_length_scales(self, prevalences: Floats, ranks: Ints, rng: Generator) -> Floats:
+        if isinstance(self.length_scale, Base):
+            return np.maximum(self.length_scale._draw(len(ranks), rng), 1e-300)
+        return self._fixed_length_scales(prevalences, ranks)
+
+    def _between(self, pair: Floats, prevalence: float, rank: int | None) -> tuple[Floats, Floats]:
+        law = self.length_scale
+        if isinstance(law, Labels):
+            scales, weights = law.atoms, law.weights
+        elif isinstance(law, Base):
+            points, weights = normal_nodes(0.1, 7.0)
+            scales = np.maximum(law.quantile(ndtr(points)), 1e-300)
+        elif isinstance(law, tuple) and rank is None:
+            raise ValueError(f"feature must say which feature, from 0, since {self!r} lists their length scales")
+        else:
+            scales, weights = self._fixed_length_scales(np.array([prevalence]), np.array([rank or 0])), np.ones(1)
+        return self._at_distance(math.dist(*pair), scales), weights
+
+    def _sampler(self, points: Floats) -> Sampler:
+        require_matrix_room(points)
+        distances = cdist(points, points)
+
+        @functools.lru_cache(maxsize=max(1, 2**26 // max(distances.size, 2**18)))
+        def root(length_scale: float) -> Floats:
+            return square_root(self._at_distance(distances, length_scale))
+
+        def draw(scales: Floats, copies: int, rng: Generator) -> Floats:
+            if scales.min() == scales.max():
+                return correlate(root(scales[0]), len(scales), copies, rng)
+            values, order = np.empty((len(scales), copies, len(points))), np.argsort(scales, kind="stable")
+            for alike in np.split(order, 1 + np.flatnonzero(np.diff(scales[order]))):
+                values[alike] = correlate(root(scales[alike[0]]), len(alike), copies, rng)
+            return values
+
+        return draw
+
+
+@compiled
+def _fill_markov(gaps: Floats, scales: Floats, sd: float, rng: Generator, values: Floats) -> None:
+    kept, fresh = np.empty(gaps.size), np.empty(gaps.size)
+    for k in range(scales.size):
+        if k == 0 or scales[k] != scales[k - 1]:
+            for t in range(gaps.size):
+                kept[t], fresh[t] = (
+                    math.exp(-gaps[t] / scales[k]),
+                    sd * math.sqrt(-math.expm1(-2 * gaps[t] / scales[k])),
+                )
+        for copy in range(values.shape[1]):
+            value = 0.0
+            for t in range(gaps.size):
+                value = kept[t] * value + fresh[t] * rng.standard_normal()
+                values[k, copy, t] = value
+
+
+@attrs.frozen
+class Exponential(Stationary):
+    """variance · exp(−distance / length_scale). On the line it is Markov, and a draw is linear in the times.
+
+    Examples
+    --------
+    >>> rm.covariances.Exponential(variance=2.0, length_scale=3.0)([0.0, 3.0]).round(4)[0]
+    array([2.    , 0.7358])
+    """
+
+    def correlation(self, distance: Floats) -> Floats:
+        return np.exp(-distance)
+
+    def _sampler(self, points: Floats) -> Sampler:
+        if points.shape[1] > 1 or type(self).correlation is not Exponential.correlation:
+            return super()._sampler(points)
+        gaps = np.diff(points[:, 0], prepend=-np.inf)
+
+        def draw(scales: Floats, copies: int, rng: Generator) -> Floats:
+            values = np.empty((len(scales), copies, len(gaps)))
+            _fill_markov(gaps, np.array(scales, dtype=np.float64), math.sqrt(self.variance), rng, values)
+            return values
+
+        return draw
+
+
+@attrs.frozen
+class SquaredExponential(Stationary):
+    """variance · exp(−distance² / (2 length_scale²)).
+
+    Examples
+    --------
+    >>> rm.covariances.SquaredExponential(length_scale=2.0)([[0, 0], [2, 2]]).round(4)[0]
+    array([1.    , 0.3679])
+    """
+
+    def correlation(self, distance: Floats) -> Floats:
+        return np.exp(-(distance**2) / 2)
+
+
+@attrs.frozen
+class Matern(Stationary):
+    """variance · 2^(1−ν) x^ν K_ν(x) / Γ(ν), with x = √(2ν) distance / length_scale and `smoothness` ν up to 100.
+
+    Examples
+    --------
+    >>> rm.covariances.Matern(smoothness=0.5)([0.0, 1.0]).round(4)[0]
+    array([1.    , 0.3679])
+    """
+
+    smoothness: float = parameter(above=0, at_most=100, default=1.5)
+
+    def correlation(self, distance: Floats) -> Floats:
+        nu, x = self.smoothness, np.minimum(math.sqrt(2 * self.smoothness) * distance, 1e4)
+        if nu in (0.5, 1.5, 2.5):
+            return np.asarray((1 + (nu > 1) * x + (nu > 2) * x**2 / 3) * np.exp(-x))
+        with np.errstate(all="ignore"):
+            logs = (1 - nu) * math.log(2) - gammaln(nu) + nu * np.log(x) + np.log(kve(nu, x)) - x
+        near_zero = -(x**2) / (4 * max(nu - 1, 1))  # where K overflows
+        return np.asarray(np.exp(np.where(np.isfinite(logs), logs, near_zero)))

@@ -1,0 +1,163 @@
+"""Random feature matrices, and all that follows from a buffet rule or from sticks."""
+
+import math
+from collections import Counter
+from typing import Any, Self, cast
+
+import numpy as np
+from numpy.random import Generator
+from scipy.special import gammaln
+
+from randmeasure._arguments import as_count, as_generator
+from randmeasure._definitions import call_for_each, require_within
+from randmeasure._limits import require_memory, require_steps
+from randmeasure._numerics.logspace import log, log_rising_ratio
+from randmeasure._types import Floats, Ints, Seed, Size
+from randmeasure.measures import CountLaw
+from randmeasure.measures.count_laws import PoissonLaw
+from randmeasure.measures.feature_matrices import FeatureBatch, as_feature_matrix, histories
+from randmeasure.processes._estimation import calibrate
+from randmeasure.processes.process import Process, Route, nest, plan_draws
+from randmeasure.processes.stick_breaking import checked_sticks
+from randmeasure.representations import Representation
+
+
+class FeatureProcess(Process):
+    """A random binary matrix with exchangeable rows, one an item, and a column for each feature that some item holds.
+
+    A subclass defines its buffet rule, its sticks or both, for scalars or for arrays.
+
+    - The buffet rule is ``new_feature_rate(n)``, the Poisson mean of the features that the item after n is the first
+      to hold, and ``keep_probability(n, m)``, the probability that it takes one held by m of them.
+    - ``stick_parameters(k)`` is the (a, b) of V_k ~ Beta(a, b), for k = 1, 2, .... Each item holds feature k with
+      probability V_1 ⋯ V_k, the feature's prevalence.
+
+    Examples
+    --------
+    >>> class Coins(rm.FeatureProcess):  # a Poisson(4) number of fair coins
+    ...     def new_feature_rate(self, n):
+    ...         return 4 * 0.5 ** (n + 1)
+    ...     def keep_probability(self, n, m):
+    ...         return 0.5
+    >>> Coins().num_features(2).mean()
+    3.0
+    """
+
+    _how_to_define = "define new_feature_rate and keep_probability, or stick_parameters"
+
+    @property
+    def size_biased(self) -> bool:
+        """Whether `StickBreaking` makes prevalences as items first hold them, and not as products of sticks."""
+        return False
+
+    @property
+    def linear_rule(self) -> tuple[float, float] | None:
+        """(c, σ) if ``keep_probability(n, m)`` is (m − σ) / (n + c), which `Urn` runs at compiled speed."""
+        return None
+
+    @classmethod
+    def calibrate(cls, n: int, mean: float, **fixed: Any) -> Self:
+        """The process under which n items hold this many features on average.
+
+        It solves for the one parameter that has no default and is not in `fixed`, or is there as None.
+
+        Examples
+        --------
+        >>> round(rm.IndianBuffetProcess.calibrate(n=2, mean=5.0, mass=3.0, concentration=None).concentration, 9)
+        2.0
+        """
+        n = as_count(n, "n", 1)
+        return cast(Self, calibrate(cls, lambda process: process.num_features(n), mean, None, fixed))
+
+    def _definition(self, name: str) -> Any:
+        if not hasattr(self, name):
+            raise NotImplementedError(f"{type(self).__name__} must define {name} for this")
+        return getattr(self, name)
+
+    def _new_feature_rates(self, n: Any) -> Floats:
+        method = self._definition("new_feature_rate")
+        return require_within(call_for_each(method, n)[0], math.inf, method, n)
+
+    def _keep_probabilities(self, n: Any, m: Any) -> Floats:
+        method = self._definition("keep_probability")
+        return require_within(call_for_each(method, n, m)[0], 1.0, method, n, m)
+
+    def _stick_parameters(self, k: Ints) -> tuple[Floats, Floats]:
+        return checked_sticks(self._definition("stick_parameters"), k, ends=False)
+
+    def stick_moments(self, order: int, negligible: float) -> Floats:
+        """E prevalence^order of each stick, as far as those that sum to less than `negligible`; for `StickBreaking`."""
+        count = 64
+        while True:
+            advice = "They decay too slowly: raise the tolerance, or define the buffet rule."
+            require_memory(2000.0 * count, f"summing over the sticks of {self!r}", advice)
+            moments = np.exp(-np.cumsum(log_rising_ratio(*self._stick_parameters(np.arange(1, count + 1)), order)))
+            before, last = moments[count // 4 : count // 2].sum(), moments[count // 2 :].sum()
+            if last == 0 or (last < before and last * before / (before - last) < negligible):  # as a geometric series
+                return np.asarray(moments)
+            count *= 2
+
+    def shared_features(self, items: int = 2) -> float:
+        """The expected number of features that are held by all of so many given items."""
+        items = as_count(items, "items", 1)
+        require_memory(64.0 * items, f"items={items}")
+        if hasattr(self, "stick_parameters") and not hasattr(self, "keep_probability"):
+            return float(self.stick_moments(items, 1e-9).sum())
+        earlier = np.arange(1, items)
+        return float(self._new_feature_rates(0) * self._keep_probabilities(earlier, earlier).prod())
+
+    def num_features(self, n: int) -> CountLaw:
+        """The law of the number of features that n items hold between them, which is Poisson."""
+        n = as_count(n, "n")
+        require_memory(64.0 * n, f"n={n}")
+        return PoissonLaw(float(self._new_feature_rates(np.arange(n)).sum()))
+
+    def _log_history_rates(self, n: int, holders: Ints) -> Floats:
+        """log of the expected number of features held by exactly the first m of n items, for each m of `holders`."""
+        require_steps(100.0 * n * len(holders), f"the probability of a matrix of {n} items by the buffet rule")
+        items, rates = np.arange(1, n), []
+        for m in holders.tolist():
+            keep = self._keep_probabilities(items, np.minimum(items, m))
+            rates.append(log(self._new_feature_rates(0)) + log(np.where(items < m, keep, 1 - keep)).sum())
+        return np.array(rates)
+
+    def log_prob(self, features: Any) -> float:
+        """The log probability of the matrix's left-ordered class: of these columns in any order, less empty ones."""
+        columns = as_feature_matrix(features)
+        n, counts = columns.shape[0], np.diff(columns.indptr)
+        holders, multiplicities = np.unique(counts[counts > 0].astype(np.int64), return_counts=True)
+        repeats = np.array(list(Counter(filter(None, histories(columns))).values()))
+        log_rates = self._log_history_rates(n, holders) @ multiplicities
+        return float(log_rates - self.num_features(n).mean() - gammaln(repeats + 1).sum())
+
+    def predictive(self, features: Any) -> tuple[Floats, float]:
+        """The probability that the next item takes each column, and the Poisson mean of its new features.
+
+        Empty columns get 0.
+        """
+        columns = as_feature_matrix(features)
+        n, counts = columns.shape[0], np.diff(columns.indptr).astype(np.int64)
+        probabilities = np.zeros(len(counts))
+        probabilities[counts > 0] = self._keep_probabilities(n, counts[counts > 0])
+        return probabilities, float(self._new_feature_rates(n))
+
+    def sample_features(
+        self, n: int, size: Size = None, *, sparse: bool = False, representation: Route = None, rng: Seed = None
+    ) -> Any:
+        """An (n, K) boolean matrix, or a list of them. No column is empty, and they are in order of first holder.
+
+        With `sparse`, each is a SciPy ``csc_array``.
+        """
+        route, n = self._route(representation, "features"), as_count(n, "n")
+        shape, count = plan_draws(size, 16 + 2 * n * self.shared_features(1) + n / 4, "numbers (from n)")
+        return nest(self._draw_features(route, n, count, as_generator(rng), sparse), shape)
+
+    def _draw_features(self, route: Representation, n: int, count: int, rng: Generator, sparse: bool) -> list[Any]:
+        if n == 0 or count == 0:
+            return FeatureBatch(n, *np.split(np.zeros(count, dtype=np.int64), [count, count])).matrices(sparse)
+        drawn = route.sample_features(self, n, count, rng)
+        if not isinstance(drawn, FeatureBatch):
+            if len(drawn) != count or any(np.ndim(matrix) != 2 or len(matrix) != n for matrix in drawn):
+                raise ValueError(f"{type(route).__name__}.sample_features must return {count} matrices of {n} rows")
+            drawn = FeatureBatch.of(drawn, n, rng)
+        return drawn.matrices(sparse)
