@@ -1,4 +1,4 @@
-"""Exact posteriors of small mixtures, by enumeration and SciPy's densities, and users' own model parts."""
+"""Clusters' densities by way of SciPy, and users' own model parts."""
 
 import math
 
@@ -36,6 +36,24 @@ class Blend(rm.PartitionProcess):
         return np.logaddexp(log_pitman_yor(sizes, 0.2, 0.0), log_pitman_yor(sizes, 1.0, 0.7)) - math.log(2)
 
 
+class Gnedin(rm.GibbsTypeProcess):
+    discount = -1.0
+
+    def log_v(self, n, k):
+        numerator = math.lgamma(k) + math.lgamma(k - 0.5) + math.lgamma(0.5 + n - k) + math.lgamma(1.5)
+        return numerator - 2 * math.lgamma(0.5) - math.lgamma(n) - math.lgamma(n + 0.5)
+
+
+class GeneralizedDirichlet(rm.CompletelyRandomMeasure):
+    def log_levy_density(self, s):
+        return np.log(np.expm1(-3 * s) / np.expm1(-s)) - s - np.log(s)
+
+
+class FlatSticks(rm.StickBreakingProcess):
+    def stick_parameters(self, k):
+        return 2.0, 3.0
+
+
 def log_pitman_yor(sizes, concentration, discount):
     sizes = [int(size) for size in sizes if size]
     factors = [concentration + k * discount for k in range(1, len(sizes))]
@@ -70,41 +88,7 @@ def log_joint(likelihood, block):
     return sum(log_predictive(likelihood, block[:i], block[i]) for i in range(len(block)))
 
 
-def all_labelings(n):
-    """Every partition of n items, as labels numbered by first appearance."""
-    labelings = [(0,)]
-    for _ in range(n - 1):
-        labelings = [(*labels, label) for labels in labelings for label in range(max(labels) + 2)]
-    return np.array(labelings)
-
-
-def enumerate_posterior(log_eppf, log_block, x):
-    """All labelings, their posterior probabilities, and the log evidence."""
-    labelings, bits = all_labelings(len(x)), 1 << np.arange(len(x))
-    by_subset = np.array([0.0] + [log_block(x[(subset & bits) > 0]) for subset in range(1, 2 ** len(x))])
-    logs = sum(by_subset[(labelings == label) @ bits] for label in range(len(x)))
-    logs += [log_eppf(np.bincount(labels)) for labels in labelings]
-    return labelings, special.softmax(logs), special.logsumexp(logs)
-
-
-def assert_frequencies(observed, expected):
-    """Hold frequencies of shape (chains, events) to exact probabilities, by t tests across the chains.
-
-    With Bonferroni's correction, a right sampler fails with probability about FALSE_ALARM. Events that are
-    too rare or too common for a t test need only be within 0.003.
-    """
-    expected = np.asarray(expected)
-    testable = (expected > 0.002) & (expected < 0.998)
-    quantile = stats.t.isf(FALSE_ALARM / (2 * testable.sum()), len(observed) - 1)
-    allowed = np.where(testable, quantile * stats.sem(observed), 0.003)
-    assert allowed.max() < 0.04, "the chains are too noisy for this test to mean anything"
-    np.testing.assert_array_less(np.abs(observed.mean(axis=0) - expected), allowed)
-
-
-def assert_exact_posterior(fit, log_eppf):
+def assert_exact_posterior(fit):
     """Hold the frequency of every partition to its probability under SciPy's densities."""
-    labelings, exact, _ = enumerate_posterior(log_eppf, lambda x: log_joint(fit.likelihood, x), fit.data)
-    digits = len(fit.data) ** np.arange(len(fit.data))
-    matches = (fit.labels @ digits)[..., None] == labelings @ digits
-    assert matches[..., exact > 0].any(axis=-1).all(), "a draw is impossible or not numbered by appearance"
-    assert_frequencies(matches.mean(axis=1), exact)
+    model = rm.Mixture(fit.process, fit.likelihood)
+    rm.testing.check_fit(fit, rm.testing.exact_posterior(model, fit.data, lambda x: log_joint(fit.likelihood, x)))

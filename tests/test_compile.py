@@ -1,6 +1,5 @@
 """Users' classes in compiled code, the interpreted fallback, the disk cache and Ctrl-C."""
 
-import inspect
 import os
 import signal
 import subprocess
@@ -13,19 +12,14 @@ import pytest
 from scipy import stats
 
 import randmeasure as rm
-from randmeasure import _compile
-from randmeasure._compile import Compilable, specialize
+from randmeasure._compiled import Compilable, bind
 from tests.mixtures import Poisson
 
 ROOT = Path(__file__).parent.parent
 
 
-def apply(part, x):
-    return part.apply(x)
-
-
 def run(part, x):
-    return specialize(apply, part, x)(part, x)
+    return bind(part.apply)(x)
 
 
 def test_fields_of_each_kind_and_nested_objects_compile():
@@ -46,14 +40,14 @@ def test_fields_of_each_kind_and_nested_objects_compile():
             return (self.weights * self.line.apply(x)).sum() + self.line.apply(x, power=2)
 
     total = Total(Line((1.0, 2.0), stats.norm()), np.ones(3))
-    assert run(total, 4.0) == total.apply(4.0) == 60
+    assert run(total, 4) == total.apply(4.0) == 60
 
 
 def test_a_class_redefined_under_the_same_name_gets_its_own_code():
     def define(factor):
         return type("Scale", (Compilable,), {"apply": lambda self, x: factor * x})()
 
-    assert [run(define(factor), 1.0) for factor in (2, 3)] == [2, 3]
+    assert [run(define(factor), 1) for factor in (2, 3)] == [2, 3]
 
 
 def test_a_likelihood_that_numba_rejects_gives_one_warning_and_the_same_draws():
@@ -69,16 +63,8 @@ def test_a_likelihood_that_numba_rejects_gives_one_warning_and_the_same_draws():
         slow = fit(Slow)
     assert len(caught) == 1
     np.testing.assert_array_equal(slow.labels, fit(Poisson).labels)
-    with pytest.warns(RuntimeWarning, match="^Slow runs interpreted"):
-        density = slow.density([0, 5])
+    density = slow.density([0, 5])
     np.testing.assert_allclose(density, fit(Poisson).density([0, 5]), rtol=1e-12)
-
-
-def test_the_digest_covers_the_methods_of_every_built_in_class():
-    owners = {base for cls in _compile._built_in_classes for base in cls.__mro__ if issubclass(base, Compilable)}
-    assert len(owners) > 5
-    for owner in owners - {Compilable}:
-        assert "_compile" in inspect.getsource(inspect.getmodule(owner)), owner
 
 
 BUILT_IN = """
@@ -105,7 +91,7 @@ def output_of(script, **environment):
 
 def test_only_built_in_models_are_cached_on_disk(tmp_path):
     def files():
-        return {path: path.read_bytes() for path in tmp_path.rglob("*_run_*.nb?")}
+        return {path: path.read_bytes() for path in tmp_path.rglob("*Scan*.nb?")}
 
     first = output_of(BUILT_IN + USER, NUMBA_CACHE_DIR=str(tmp_path))
     saved = files()
@@ -113,7 +99,7 @@ def test_only_built_in_models_are_cached_on_disk(tmp_path):
     assert not any(b"InScript" in content for content in saved.values())
 
     second = output_of(BUILT_IN, NUMBA_CACHE_DIR=str(tmp_path), NUMBA_DEBUG_CACHE="1")
-    assert any("data loaded" in line and "_run_" in line for line in second.splitlines())
+    assert any("data loaded" in line and "Scan" in line for line in second.splitlines())
     assert files() == saved
     assert second.endswith(first)  # the same seed gives the same draws in a fresh process
 

@@ -15,7 +15,6 @@ import attrs
 import numpy as np
 from scipy import special
 
-from randmeasure._compile import built_in
 from randmeasure._limits import require_memory
 from randmeasure._numerics.elementary import log1p, padded
 from randmeasure._types import Floats, Ints
@@ -24,7 +23,6 @@ from randmeasure.likelihoods._table import LEAST_REMAINDER, ClusterTable
 _MOST_UNROLLED = 4
 
 
-@built_in
 @attrs.frozen(eq=False)
 class StudentTable(ClusterTable):
     """Points are measured from the prior mean. The slot is the last axis, which is the one vectorized."""

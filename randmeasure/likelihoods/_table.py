@@ -6,7 +6,7 @@ from typing import Any
 
 import attrs
 
-from randmeasure._compile import Compilable, built_in
+from randmeasure._compiled import Compilable
 from randmeasure._types import Floats, Ints
 
 # Taking a point out of a cluster is a subtraction. It is not trusted if it leaves less than this fraction.
@@ -51,7 +51,6 @@ class ClusterTable(Compilable, abc.ABC):
         """
 
 
-@built_in
 @attrs.frozen(eq=False)
 class SummedTable(ClusterTable):
     """The table for any conjugate likelihood: a predictive density is a ratio of two marginals."""

@@ -6,7 +6,7 @@ from typing import Any, Self
 import attrs
 import numpy as np
 
-from randmeasure._compile import Compilable
+from randmeasure._compiled import Compilable
 from randmeasure._types import Floats
 from randmeasure.likelihoods._data import as_observations
 from randmeasure.likelihoods._table import ClusterTable, SummedTable
@@ -31,6 +31,17 @@ class Likelihood(Compilable):
         A fit calls it once. Override it to supply defaults, or to refuse data that do not suit.
         """
         return self
+
+    def sample_prior(self, rng: np.random.Generator) -> Any:
+        """One cluster's parameters, as a tuple or a vector of numbers."""
+        raise NotImplementedError(f"{type(self).__name__} must define sample_prior")
+
+    def sample(self, parameters: Floats, rng: np.random.Generator) -> Any:
+        """One observation from the cluster with these parameters."""
+        raise NotImplementedError(f"{type(self).__name__} must define sample")
+
+    def _defines(self, method: str) -> bool:
+        return getattr(type(self), method) is not getattr(Likelihood, method)
 
     def _with_defaults(self, **defaults: Any) -> Self:
         missing = {name: value for name, value in defaults.items() if getattr(self, name) is None}

@@ -56,6 +56,13 @@ class Normal(ConjugateLikelihood):
         posterior = shape * math.log(scale) - math.lgamma(shape)
         return prior - posterior + (math.log(self.mean_precision / precision) - size * math.log(math.tau)) / 2
 
+    def sample_prior(self, rng: np.random.Generator) -> tuple[float, float]:
+        variance = self.variance_scale / rng.standard_gamma(self.variance_shape)
+        return rng.normal(self.prior_mean, math.sqrt(variance / self.mean_precision)), variance
+
+    def sample(self, parameters: Floats, rng: np.random.Generator) -> float:
+        return float(rng.normal(parameters[0], math.sqrt(parameters[1])))
+
     def _points(self, x: Floats) -> Floats:
         return x - self.prior_mean
 

@@ -6,7 +6,6 @@ from typing import Self
 import attrs
 import numpy as np
 
-from randmeasure._compile import built_in
 from randmeasure._parameters import parameter
 from randmeasure._types import Floats, Ints
 from randmeasure.likelihoods._data import centre_and_spread, require_one_column
@@ -59,7 +58,6 @@ class NormalLocation(ConjugateLikelihood):
         return _LocationTable(mean_variances, 0.5 / (1 + mean_variances), log_peaks, np.empty(capacity))
 
 
-@built_in
 @attrs.frozen(eq=False)
 class _LocationTable(ClusterTable):
     """In units of sd from the prior mean, the predictive is N(v Σx, 1 + v), where v is the variance of μ."""

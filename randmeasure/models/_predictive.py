@@ -5,19 +5,18 @@ each draw's new cluster. The terms of many draws are pooled in one table, so tha
 """
 
 import math
-from typing import Any
 
+import attrs
 import numpy as np
 from numpy.typing import NDArray
-from scipy import special
 
-from randmeasure._compile import specialize
+from randmeasure._compiled import Compilable, bind
 from randmeasure._numerics.elementary import exp_of_negative, padded
 from randmeasure._types import Floats, Ints
 from randmeasure.likelihoods import ConjugateLikelihood
 from randmeasure.likelihoods._table import ClusterTable, scores_per_call
 from randmeasure.processes import PartitionProcess
-from randmeasure.samplers._seating import Seating, marginal_seating
+from randmeasure.samplers._priors import prior_for
 
 _POOLED_SLOTS = 2048
 _SCORES_PER_ADDITION = 5  # what adding a point to a cluster costs
@@ -29,6 +28,7 @@ def log_predictive_density(
     data: Floats,
     labels: NDArray[np.int32],
     num_clusters: Ints,
+    log_u: Floats,
     x: Floats,
 ) -> Floats:
     """Log density at each row of `x`, averaged over the partitions `labels` of shape (draws, n)."""
@@ -37,7 +37,7 @@ def log_predictive_density(
     new_points = new_points[in_support]
     n, width = points.shape
     most_terms = int(num_clusters.max()) + 1
-    seating = marginal_seating(process, n + 1, most_terms)
+    prior, total = prior_for(process, n), 0.0
     budget = scores_per_call(width)
     pooled_draws = max(1, min(_POOLED_SLOTS // most_terms, int(budget / (_SCORES_PER_ADDITION * n))))
     capacity = padded(pooled_draws * most_terms)
@@ -50,56 +50,55 @@ def log_predictive_density(
         terms = num_clusters[pool] + 1
         offsets = np.cumsum(terms) - terms
         sizes = np.zeros(capacity, dtype=np.int64)
-        _call(_fill, table, points, labels[pool] + offsets[:, None], sizes)
-        log_weights = _log_weights(seating, sizes, offsets, terms) - math.log(len(labels))
+        pooled = _Pool(
+            table, points, labels[pool] + offsets[:, None], sizes, np.zeros(terms.sum()), new_points, scratch, log_sums
+        )
+        bind(pooled.fill)()
+        for offset, count, prior.log_u in zip(offsets, terms, log_u[pool], strict=True):
+            pooled.log_weights[offset : offset + count] = prior.log_predictive(sizes[offset : offset + count - 1])
+        total += np.exp(pooled.log_weights).sum()
+        accumulate = bind(pooled.accumulate)
         for start in range(0, len(new_points), block):
-            rows = slice(start, start + block)
-            _call(_accumulate, table, sizes, log_weights, new_points[rows], scratch, log_sums[rows])
+            accumulate(start, min(start + block, len(new_points)))
     log_densities = np.full(len(x), -math.inf)
-    log_densities[in_support] = log_sums
+    log_densities[in_support] = log_sums - math.log(total)
     if np.isnan(log_densities).any():
         row = np.isnan(log_densities).argmax()
         raise FloatingPointError(f"the density of {likelihood!r} at row {row} of x, {x[row]}, is NaN")
     return log_densities
 
 
-def _call(function: Any, *arguments: Any) -> None:
-    specialize(function, *arguments)(*arguments)
+@attrs.frozen(eq=False)
+class _Pool(Compilable):
+    table: ClusterTable
+    points: Floats
+    slots: Ints
+    sizes: Ints
+    log_weights: Floats
+    new_points: Floats
+    terms: Floats
+    log_sums: Floats
 
+    def fill(self) -> None:
+        for slot in range(len(self.sizes)):
+            self.table.clear(slot)
+        for i in range(len(self.points)):
+            for draw in range(len(self.slots)):  # innermost, as updates of different draws do not wait for each other
+                slot = self.slots[draw, i]
+                self.table.add(slot, self.sizes[slot], self.points[i])
+                self.sizes[slot] += 1
 
-def _log_weights(seating: Seating, sizes: Ints, offsets: Ints, terms: Ints) -> Floats:
-    """The log probability of each pooled term within its own draw."""
-    by_draw = np.full((len(terms), terms.max()), -math.inf)
-    for row, offset, count in zip(by_draw, offsets.tolist(), terms.tolist(), strict=True):
-        seating.log_weights(sizes[offset:], count, row)
-    normalized: Floats = special.log_softmax(by_draw, axis=1)
-    return normalized[np.arange(terms.max()) < terms[:, None]]
-
-
-def _fill(table: ClusterTable, points: Floats, slots: Ints, sizes: Ints) -> None:
-    for slot in range(len(sizes)):
-        table.clear(slot)
-    for i in range(len(points)):
-        point = points[i]
-        for draw in range(len(slots)):  # innermost, as updates of different draws do not wait for each other
-            slot = slots[draw, i]
-            table.add(slot, sizes[slot], point)
-            sizes[slot] += 1
-
-
-def _accumulate(
-    table: ClusterTable, sizes: Ints, log_weights: Floats, points: Floats, terms: Floats, log_sums: Floats
-) -> None:
-    count = len(log_weights)
-    for i in range(len(points)):
-        table.log_predictive(sizes, count, points[i], terms)
-        top = max(log_sums[i], -1e308)  # finite, so that terms that are all −inf add up to 0
-        for slot in range(count):
-            terms[slot] += log_weights[slot]
-            top = max(top, terms[slot])
-        for slot in range(count):
-            terms[slot] = exp_of_negative(terms[slot] - top)
-        total = math.exp(log_sums[i] - top)
-        for slot in range(count):
-            total += terms[slot]
-        log_sums[i] = top + np.log(total)
+    def accumulate(self, start: int, stop: int) -> None:
+        count, terms, log_sums = len(self.log_weights), self.terms, self.log_sums
+        for i in range(start, stop):
+            self.table.log_predictive(self.sizes, count, self.new_points[i], terms)
+            top = max(log_sums[i], -1e308)  # finite, so that terms that are all −inf add up to 0
+            for slot in range(count):
+                terms[slot] += self.log_weights[slot]
+                top = max(top, terms[slot])
+            for slot in range(count):
+                terms[slot] = exp_of_negative(terms[slot] - top)
+            total = math.exp(log_sums[i] - top)
+            for slot in range(count):
+                total += terms[slot]
+            log_sums[i] = top + np.log(total)

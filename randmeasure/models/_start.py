@@ -11,6 +11,7 @@ from randmeasure._arguments import as_count, as_counts
 from randmeasure._types import Floats, Ints
 from randmeasure.likelihoods._data import centre_and_spread
 from randmeasure.processes import PartitionProcess
+from randmeasure.samplers._priors import LatentPrior, StickPrior, prior_for
 
 _MOST_DEFAULT_CLUSTERS = 20
 
@@ -34,12 +35,19 @@ def starting_labels(process: PartitionProcess, x: Floats, init: Any, rng: np.ran
             raise ValueError(f"init must be a number of clusters or {n} labels, got shape {given.shape}")
         candidates = [np.unique(given, return_inverse=True)[1]]
     for labels in candidates:
-        if process.log_eppf(np.bincount(labels)) > -math.inf:
+        if _is_possible(process, np.bincount(labels), rng):
             return labels
     raise ValueError(
         f"the starting partition, with block sizes {np.bincount(labels)}, is impossible under {process!r}. "
         "Pass a possible one as init."
     )
+
+
+def _is_possible(process: PartitionProcess, sizes: Ints, rng: np.random.Generator) -> bool:
+    prior = prior_for(process, int(sizes.sum()))
+    if isinstance(prior, StickPrior):
+        prior.start(sizes, rng)
+    return isinstance(prior, LatentPrior) or prior.log_prob(sizes) > -math.inf
 
 
 def _around_random_rows(x: Floats, count: int, rng: np.random.Generator) -> Ints:

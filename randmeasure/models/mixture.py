@@ -5,14 +5,14 @@ from typing import Any
 import attrs
 import numpy as np
 
-from randmeasure._types import Seed
-from randmeasure.likelihoods import Likelihood
+from randmeasure._types import Floats, Seed
+from randmeasure.likelihoods import ConjugateLikelihood, Likelihood
 from randmeasure.likelihoods._data import as_observations
 from randmeasure.models._driver import run_chains
 from randmeasure.models._start import starting_labels
 from randmeasure.models.mixture_fit import MixtureFit
 from randmeasure.processes import PartitionProcess
-from randmeasure.samplers import CollapsedGibbs, Sampler
+from randmeasure.samplers import Chain, CollapsedGibbs, Sampler, Sequence
 
 
 def _require_instance(value: Any, kind: type, name: str, example: str) -> None:
@@ -57,7 +57,7 @@ class Mixture:
         draws: int = 1000,
         warmup: int = 500,
         chains: int = 4,
-        sampler: Sampler[Any] | None = None,
+        sampler: Sampler | None = None,
         init: Any = None,
         rng: Seed = None,
     ) -> MixtureFit:
@@ -83,17 +83,26 @@ class Mixture:
         -------
         MixtureFit
         """
-        x = as_observations(x)
-        if len(x) == 0:
-            raise ValueError("x must have at least one observation, got none")
-        chosen = CollapsedGibbs() if sampler is None else sampler
-        _require_instance(chosen, Sampler, "sampler", "rm.samplers.CollapsedGibbs()")
-        likelihood = self.likelihood.for_data(x)
+        likelihood, x = self._read(x)
+        chosen = CollapsedGibbs() if sampler is None else Sequence(sampler)
 
         def start(stream: np.random.Generator) -> Any:
-            return chosen.init(self.process, likelihood, x, starting_labels(self.process, x, init, stream))
+            return Chain(self.process, likelihood, x, starting_labels(self.process, x, init, stream), stream)
 
         traces = run_chains(chosen, start, len(x), draws=draws, warmup=warmup, chains=chains, rng=rng)
         for array in (x, *traces):
             array.flags.writeable = False
         return MixtureFit(self.process, likelihood, x, *traces)
+
+    def _read(self, x: Any) -> tuple[Likelihood, Floats]:
+        x = as_observations(x)
+        if len(x) == 0:
+            raise ValueError("x must have at least one observation, got none")
+        likelihood = self.likelihood.for_data(x)
+        if not isinstance(likelihood, ConjugateLikelihood):
+            raise TypeError(f"a mixture needs a ConjugateLikelihood, got {likelihood!r}")
+        outside = ~np.isfinite(likelihood._points(x)).all(axis=1)
+        if outside.any():
+            row = outside.argmax()
+            raise ValueError(f"row {row} of x, {x[row]}, is outside the support of {likelihood!r}")
+        return likelihood, x

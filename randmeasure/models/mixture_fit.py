@@ -45,6 +45,7 @@ class MixtureFit:
     data: Floats = attrs.field(eq=_BY_VALUE, hash=False)
     labels: NDArray[np.int32] = attrs.field(eq=_BY_VALUE, hash=False)
     num_clusters: Ints = attrs.field(eq=_BY_VALUE, hash=False)
+    _log_u: Floats = attrs.field(eq=_BY_VALUE, hash=False)
 
     def __repr__(self) -> str:
         chains, draws, n = self.labels.shape
@@ -80,7 +81,9 @@ class MixtureFit:
             raise ValueError(f"x must have shape (m, {d}), like the data that were fitted, got {np.shape(x)}")
         likelihood = cast(ConjugateLikelihood, self.likelihood)
         labels, num_clusters = self.labels.reshape(-1, n), self.num_clusters.ravel()
-        return log_predictive_density(self.process, likelihood, self.data, labels, num_clusters, points)
+        return log_predictive_density(
+            self.process, likelihood, self.data, labels, num_clusters, self._log_u.ravel(), points
+        )
 
     def density(self, x: Any) -> Floats:
         """Posterior predictive density, one value a point: the exponential of `log_density`.

@@ -1,72 +1,89 @@
-"""A partition of the data, kept in step with its clusters' posteriors."""
+"""A partition of the data, and the same kept in step with its clusters' posteriors."""
 
 from typing import Self
 
 import attrs
 import numpy as np
 
-from randmeasure._compile import Compilable, built_in
+from randmeasure._compiled import Compilable
 from randmeasure._numerics.elementary import padded
 from randmeasure._types import Floats, Ints
-from randmeasure.likelihoods import ConjugateLikelihood
 from randmeasure.likelihoods._table import ClusterTable
 
 UNSEATED = -1
+REBUILD_EVERY = 64  # sweeps
 
 
-@built_in
 @attrs.frozen(eq=False)
-class Clusters(Compilable):
+class Partition(Compilable):
     """The clusters fill the first slots without gaps. The slots after them are empty, ready for new ones."""
 
-    points: Floats
     labels: Ints  # each point's slot
     sizes: Ints
     count: Ints  # the number of clusters, in an array so that compiled code can change it
-    table: ClusterTable
+    table_life: Ints  # visits until a table of these clusters is due to be rebuilt: 0 if it is out of date
 
     @classmethod
-    def allocate(cls, likelihood: ConjugateLikelihood, points: Floats, labels: Ints) -> Self:
-        """Room for these clusters and as many again. The table means nothing until `rebuild` has run."""
+    def allocate(cls, labels: Ints) -> Self:
+        """Room for these clusters and as many again."""
         count = int(labels.max()) + 1
-        capacity = padded(2 * count + 16)
-        table = likelihood._table(points, capacity)
-        sizes = np.bincount(labels, minlength=capacity)
-        return cls(points, labels.copy(), sizes, np.array([count]), table)
-
-    def capacity(self) -> int:
-        """The number of slots."""
-        return len(self.sizes)
+        sizes = np.bincount(labels, minlength=padded(2 * count + 16))
+        return cls(labels, sizes, np.array([count]), np.zeros(1, dtype=np.int64))
 
     def is_full(self) -> bool:
         """Whether there is no empty slot to offer as a new cluster."""
-        return bool(self.count[0] == self.capacity())
+        return bool(self.count[0] == len(self.sizes))
+
+    def close_gap(self, slot: int) -> int:
+        """Give the last cluster a slot that has been emptied, and return the one that it had."""
+        last, labels = self.count[0] - 1, self.labels
+        if slot != last:
+            for i in range(len(labels)):
+                labels[i] = slot if labels[i] == last else labels[i]
+        self.sizes[slot] = self.sizes[last]
+        self.sizes[last] = 0
+        self.count[0] = last
+        return int(last)
+
+
+@attrs.frozen(eq=False)
+class Clusters(Compilable):
+    """A partition with a table of its clusters, which means nothing until `rebuild` has run."""
+
+    partition: Partition
+    points: Floats
+    table: ClusterTable
 
     def rebuild(self, start: int, stop: int) -> None:
         """Compute a range of slots afresh from their points, which discards accumulated rounding."""
+        labels, sizes = self.partition.labels, self.partition.sizes
         for slot in range(start, stop):
             self.table.clear(slot)
-            self.sizes[slot] = 0
-        for i in range(len(self.labels)):
-            slot = self.labels[i]
+            sizes[slot] = 0
+        for i in range(len(labels)):
+            slot = labels[i]
             if start <= slot < stop:
-                self.table.add(slot, self.sizes[slot], self.points[i])
-                self.sizes[slot] += 1
+                self.table.add(slot, sizes[slot], self.points[i])
+                sizes[slot] += 1
+
+    def prepare(self, visits: int) -> None:
+        """Bring the table up to date for so many visits."""
+        life = self.partition.table_life
+        if life[0] <= 0:
+            self.rebuild(0, len(self.partition.sizes))
+            life[0] = REBUILD_EVERY * len(self.points)
+        life[0] -= visits
 
     def seat(self, i: int, slot: int) -> None:
         """Put point i, which is in no cluster, into a cluster or into the first empty slot."""
-        self.table.add(slot, self.sizes[slot], self.points[i])
-        self.sizes[slot] += 1
-        self.labels[i] = slot
-        self.count[0] = max(self.count[0], slot + 1)
+        partition = self.partition
+        self.table.add(slot, partition.sizes[slot], self.points[i])
+        partition.sizes[slot] += 1
+        partition.labels[i] = slot
+        partition.count[0] = max(partition.count[0], slot + 1)
 
     def close_gap(self, slot: int) -> None:
         """Move the last cluster into a slot that has been emptied."""
-        last = self.count[0] - 1
-        self.table.clear(slot)
-        for i in range(len(self.labels)):
-            if self.labels[i] == last:
-                self.seat(i, slot)
+        last = self.partition.close_gap(slot)
+        self.rebuild(slot, slot + 1)
         self.table.clear(last)
-        self.sizes[last] = 0
-        self.count[0] = last

@@ -1,79 +1,70 @@
-"""All that a collapsed sampler sees of the prior: the weights with which one item joins each block."""
+"""All that a compiled sampler sees of the prior: the weights with which one item joins each block."""
 
-from typing import Protocol
+import math
+from collections.abc import Callable
+from typing import Any, Self
 
 import attrs
 import numpy as np
 
-from randmeasure._compile import Compilable, built_in
+from randmeasure._compiled import Callback, Compilable
 from randmeasure._types import Floats, Ints
-from randmeasure.processes import GibbsTypeProcess, PartitionProcess
 
 
-class Seating(Protocol):
-    """A seating rule for the last of n items. One that is `Compilable` is compiled into the sampler."""
-
-    def log_weights(self, sizes: Ints, count: int, out: Floats) -> None:
-        """Write log weights, up to a constant, for the blocks ``sizes[:count]`` of the other n − 1 items.
-
-        Exactly one of those sizes is 0, and stands for a new block.
-        """
-
-    def refresh(self, sizes: Ints, count: int, rng: np.random.Generator) -> None:
-        """Before each sweep, redraw in place any latent variable, given the `count` blocks of all n items."""
-
-    def with_capacity(self, capacity: int) -> "Seating":
-        """The same rule, latent variable included, good for a `count` of up to `capacity`. Never compiled."""
-
-
-@built_in
-@attrs.frozen(eq=False)
-class TabulatedSeating(Compilable):
-    """Weights that depend only on a block's own size, or for a new block on the number of the others."""
-
-    process: GibbsTypeProcess
-    log_join: Floats
-    log_new: Floats
-
-    def log_weights(self, sizes: Ints, count: int, out: Floats) -> None:
-        log_new = self.log_new[count - 1]
-        for block in range(count):
-            size = sizes[block]
-            out[block] = self.log_join[size] if size > 0 else log_new
-
-    def refresh(self, sizes: Ints, count: int, rng: np.random.Generator) -> None:
-        """There is no latent variable."""
-
-    def with_capacity(self, capacity: int) -> Seating:
-        return marginal_seating(self.process, len(self.log_join), capacity)
+class CorrectionError(Exception):
+    """The Python side of a correction raised. Compiled code cannot carry that exception, so it waits in a list."""
 
 
 @attrs.frozen(eq=False)
-class EppfSeating:
-    """Ratios of any EPPF. They call the process's Python methods, so the sampler runs interpreted."""
+class Seating(Compilable):
+    """The weights of a Gibbs-type prior: size − discount to join a block, and one that depends on their number.
 
-    process: PartitionProcess
+    Any other prior is a nearby Gibbs-type one times a correction. A move is made as if under the first, and is then
+    accepted by the correction's ratio. That is exact, and asks Python only about moves that would be made.
+    """
 
-    def log_weights(self, sizes: Ints, count: int, out: Floats) -> None:
-        occupied = sizes[:count] > 0
-        log_weights = self.process.log_predictive_weights(sizes[:count][occupied])
-        out[:count][occupied] = log_weights[:-1]
-        out[:count][~occupied] = log_weights[-1]
+    discount: Floats  # one number, in an array so that it can change
+    log_join: Floats  # by the block's size
+    log_new: Floats  # by the number of other blocks
+    is_corrected: bool
+    correct: Any  # fills `answer` from `question`
+    question: Ints
+    answer: Floats
+    failures: list[BaseException]
 
-    def refresh(self, sizes: Ints, count: int, rng: np.random.Generator) -> None:
-        """There is no latent variable."""
+    @classmethod
+    def allocate(cls, n: int, capacity: int, log_correction: Callable[..., float] | None) -> Self:
+        """Room for the weights of `n` items. `log_correction` takes the four sizes that `accepts` does."""
+        question, answer, failures = np.zeros(4, dtype=np.int64), np.zeros(1), []
 
-    def with_capacity(self, capacity: int) -> Seating:
-        return self
+        def correct() -> None:
+            try:
+                answer[0] = log_correction(*question.tolist()) if log_correction else 0.0
+            except BaseException as error:
+                failures.append(error)
 
+        tables = np.full(1, np.nan), np.zeros(n + 1), np.zeros(capacity + 1)
+        return cls(*tables, log_correction is not None, Callback(correct), question, answer, failures)
 
-def marginal_seating(process: PartitionProcess, n: int, capacity: int) -> Seating:
-    """The process's own rule for the last of `n` items, for a `count` of up to `capacity`."""
-    if not isinstance(process, GibbsTypeProcess):
-        return EppfSeating(process)
-    # The EPPF is V(n, k) Π (1 − discount)_(size − 1). Neither entry 0 is ever weighed against another.
-    log_join, log_new = np.zeros(n), np.zeros(min(n, capacity))
-    log_join[1:] = np.log(np.arange(1, n) - process.discount)
-    if n > 1:
-        log_new[1:] = process.log_v_step(n, np.arange(1, len(log_new)))
-    return TabulatedSeating(process, log_join, log_new)
+    def tabulate(self, discount: float, log_new: Floats | float) -> None:
+        """Set the weights, in place. `log_new` starts at one other block."""
+        if discount != self.discount[0]:
+            self.discount[0] = discount
+            self.log_join[1:] = np.log(np.arange(1, len(self.log_join)) - discount)
+        self.log_new[1:] = log_new
+
+    def log_block(self, size: int) -> float:
+        """The log of the product of the weights with which a block grew to this size."""
+        return math.lgamma(size - self.discount[0]) - math.lgamma(1 - self.discount[0])
+
+    def accepts(self, first: int, second: int, new_first: int, new_second: int, rng: np.random.Generator) -> bool:
+        """Whether two blocks of the current partition may take new sizes. A size of 0 is no block."""
+        if not self.is_corrected:
+            return True
+        question = self.question
+        question[0], question[1], question[2], question[3] = first, second, new_first, new_second
+        self.answer[0] = math.nan
+        self.correct()
+        if math.isnan(self.answer[0]):
+            raise CorrectionError
+        return bool(self.answer[0] >= 0 or rng.random() < math.exp(self.answer[0]))

@@ -1,65 +1,74 @@
 """The shape that every sampler has: settings, `init` and `step`."""
 
 import abc
-from typing import Generic, Protocol, TypeVar
+from typing import Any
 
 import attrs
-import numpy as np
-from numpy.typing import NDArray
 
-from randmeasure._compile import Compilable, built_in
-from randmeasure._types import Floats, Ints
-from randmeasure.likelihoods import Likelihood
-from randmeasure.processes import PartitionProcess
+from randmeasure.samplers.chain import Chain
 
 
-@built_in
-@attrs.frozen(eq=False)
-class Trace(Compilable):
-    """Where one chain writes its draws."""
+class Sampler(abc.ABC):
+    """A move that leaves a mixture's posterior invariant. The object holds only settings, and `Chain` the state.
 
-    warmup: int
-    labels: NDArray[np.int32]
-    num_clusters: Ints
-
-    def record(self, sweep: int, labels: Ints, num_clusters: int) -> None:
-        """Keep the outcome of a sweep, counted from 0, if it is past the warmup. Any numbering will do."""
-        draw = sweep - self.warmup
-        if draw >= 0:
-            self.num_clusters[draw] = num_clusters
-            for i in range(len(labels)):
-                self.labels[draw, i] = labels[i]
-
-
-class ChainState(Protocol):
-    """What the driver needs to know of a sampler's state."""
-
-    @property
-    def sweeps(self) -> int:
-        """The number of sweeps completed."""
-
-
-State = TypeVar("State", bound=ChainState)
-
-
-class Sampler(abc.ABC, Generic[State]):
-    """A Markov chain on partitions. The object holds only settings; `init` and `step` pass the state along.
+    Samplers compose: ``first + second`` runs one and then the other in every sweep.
 
     Examples
     --------
-    >>> isinstance(rm.samplers.CollapsedGibbs(), rm.samplers.Sampler)
-    True
+    A Metropolis move that exchanges the labels of two observations, which leaves the sizes as they were:
+
+    >>> class Exchange(rm.samplers.Sampler):
+    ...     def step(self, chain):
+    ...         pair, labels = chain.rng.choice(len(chain.data), 2), chain.labels.copy()
+    ...         labels[pair] = labels[pair[::-1]]
+    ...         def log_evidence(labels):
+    ...             return sum(chain.likelihood.log_evidence(chain.data[labels == k]) for k in set(labels[pair]))
+    ...         if np.log(chain.rng.random()) < log_evidence(labels) - log_evidence(chain.labels):
+    ...             chain.relabel(labels)
+    >>> model = rm.Mixture(rm.DirichletProcess(1.0), rm.likelihoods.Normal())
+    >>> model.fit([0, 1, 9], draws=5, warmup=0, sampler=rm.samplers.CollapsedGibbs() + Exchange(), rng=0).labels.shape
+    (4, 5, 3)
     """
 
     __slots__ = ()
 
-    @abc.abstractmethod
-    def init(self, process: PartitionProcess, likelihood: Likelihood, x: Floats, labels: Ints) -> State:
-        """The state of a chain that starts at `labels`, which use each of 0, ..., K − 1."""
+    def init(self, chain: Chain) -> None:  # noqa: B027
+        """Refuse, before the first sweep, a model that this sampler cannot serve."""
 
     @abc.abstractmethod
-    def step(self, state: State, trace: Trace, rng: np.random.Generator) -> State:
-        """Go on for a fraction of a second, or until the trace is full.
+    def step(self, chain: Chain) -> None:
+        """Move the chain, in place, with randomness from ``chain.rng`` alone."""
 
-        Python can act on Ctrl-C only between steps. The draws must not depend on where the steps end.
-        """
+    def __add__(self, other: "Sampler") -> "Sequence":
+        return Sequence([self, other])
+
+
+def _as_samplers(samplers: Any) -> tuple[Sampler, ...]:
+    listed = samplers if isinstance(samplers, list | tuple) else [samplers]
+    if not listed or not all(isinstance(sampler, Sampler) for sampler in listed):
+        raise TypeError(f"sampler must be a Sampler or several, such as rm.samplers.CollapsedGibbs(), got {samplers!r}")
+    return tuple(part for each in listed for part in (each.samplers if isinstance(each, Sequence) else [each]))
+
+
+@attrs.frozen(repr=False)
+class Sequence(Sampler):
+    """Several samplers, run one after another in every sweep. ``+`` builds it, and so does a list passed to `fit`.
+
+    Examples
+    --------
+    >>> len(rm.samplers.Sequence([rm.samplers.CollapsedGibbs()] * 2).samplers)
+    2
+    """
+
+    samplers: tuple[Sampler, ...] = attrs.field(converter=_as_samplers)
+
+    def __repr__(self) -> str:
+        return " + ".join(map(repr, self.samplers))
+
+    def init(self, chain: Chain) -> None:
+        for sampler in self.samplers:
+            sampler.init(chain)
+
+    def step(self, chain: Chain) -> None:
+        for sampler in self.samplers:
+            sampler.step(chain)

@@ -5,8 +5,24 @@ from types import ModuleType
 
 from randmeasure.testing.checks import Check
 from randmeasure.testing.enumeration import set_partitions, size_profiles
+from randmeasure.testing.exact_mixture import ExactPosterior, check_fit, exact_posterior
+from randmeasure.testing.geweke import geweke_test
+from randmeasure.testing.likelihood_laws import check_likelihood, likelihood_checks
+from randmeasure.testing.sampler_laws import check_sampler, sampler_checks
 
-__all__ = ["Check", "set_partitions", "size_profiles"]
+__all__ = [
+    "Check",
+    "ExactPosterior",
+    "check_fit",
+    "check_likelihood",
+    "check_sampler",
+    "exact_posterior",
+    "geweke_test",
+    "likelihood_checks",
+    "sampler_checks",
+    "set_partitions",
+    "size_profiles",
+]
 
 
 def __getattr__(name: str) -> ModuleType:

@@ -1,0 +1,178 @@
+"""An object's fields as a row of 64-bit words, and how compiled code reads them back.
+
+Compiled code gets only the address of the row. So a call from Python costs well under a microsecond however many
+arrays the object holds, and those arrays are borrowed, with no reference counts for threads to contend over.
+"""
+
+import ctypes
+import functools
+from typing import Any
+
+import attrs
+import numba
+import numpy as np
+from llvmlite import ir
+from numba import extending, types
+from numba.core import cgutils
+from numba.np import arrayobj
+
+Callback = ctypes.CFUNCTYPE(None)  # a field that lets compiled code call a Python function of no arguments
+NOT_COMPILED = {"compiled": False}  # metadata of a field that only Python reads
+
+_WORD = ir.IntType(64)
+_GENERATOR_WORDS = ("state_address", "fnptr_next_uint64", "fnptr_next_uint32", "fnptr_next_double")
+_GENERATOR = numba.typeof(np.random.default_rng(0))
+_CALLBACK = types.ExternalFunctionPointer(types.void(), get_pointer=id)  # only constants use get_pointer
+_SIMPLE = {"float": types.float64, "int": types.int64, "bool": types.boolean, "none": types.none}
+
+
+class Compilable:
+    """Base of the attrs classes whose instances compiled code can use, methods included.
+
+    It sees fields that are numbers, None, arrays, generators, callbacks, other such objects, or tuples of these.
+    A tuple of floats appears as an array. Any other field matters only if a compiled method reads it.
+    """
+
+    __slots__ = ()
+
+
+class ObjectType(types.Type):  # type: ignore[misc]
+    """Numba's type for a `Compilable` instance: its class and the types of its fields."""
+
+    def __init__(self, owner: type, fields: dict[str, Any]) -> None:
+        self.owner, self.fields = owner, fields
+        super().__init__(owner.__name__)
+
+    @property
+    def key(self) -> Any:
+        """What makes two types the same."""
+        return self.owner, tuple(self.fields.items())
+
+    @property
+    def mangling_args(self) -> Any:
+        """What goes into the names of compiled functions."""
+        return self.name, tuple(self.fields.values())
+
+
+extending.register_model(ObjectType)(extending.models.OpaqueModel)
+
+
+@functools.cache
+def _field_names(owner: Any) -> list[str]:
+    return [f.name for f in attrs.fields(owner) if f.metadata.get("compiled", True)] if attrs.has(owner) else []
+
+
+def _is_floats(value: Any) -> bool:
+    """Whether this is a float, or a tuple that makes a rectangular array of them."""
+    if not isinstance(value, tuple) or not value:
+        return isinstance(value, float)
+    return all(map(_is_floats, value)) and len({len(row) if isinstance(row, tuple) else 0 for row in value}) == 1
+
+
+def flatten(value: Any, words: list[float], kept: list[Any]) -> Any:
+    """Append the words of `value`, and what they point into to `kept`. Returns a description, if it has one."""
+    if isinstance(value, tuple) and _is_floats(value):
+        value = np.array(value)
+    if isinstance(value, np.ndarray) and value.dtype.kind in "biufc":
+        kept.append(value)
+        words += (value.ctypes.data, *value.shape, *value.strides)
+        return "array", value.dtype, value.ndim, "C" if value.flags.c_contiguous else "A"
+    if isinstance(value, Compilable):
+        owner: Any = type(value)
+        fields = [(name, flatten(getattr(value, name), words, kept)) for name in _field_names(owner)]
+        return "object", owner, tuple(field for field in fields if field[1])
+    if isinstance(value, float | np.floating):
+        words.append(float(value))
+        return ("float",)
+    if isinstance(value, int | np.integer | np.bool_) and abs(int(value)) < 2**63:
+        words.append(int(value))
+        return ("bool",) if isinstance(value, bool | np.bool_) else ("int",)
+    if isinstance(value, np.random.Generator):
+        kept.append(value)
+        c = value.bit_generator.ctypes
+        words += (c.state_address, *map(_address, (c.next_uint64, c.next_uint32, c.next_double)))
+        return ("generator",)
+    if isinstance(value, Callback):
+        kept.append(value)
+        words.append(_address(value))
+        return ("callback",)
+    if isinstance(value, tuple):
+        start, items = len(words), tuple([flatten(item, words, kept) for item in value])
+        if all(items):
+            return "tuple", items
+        del words[start:]
+    return ("none",) if value is None else None
+
+
+def _address(function: Any) -> int:
+    return ctypes.c_size_t.from_buffer(function).value
+
+
+@functools.cache
+def numba_type(description: Any) -> Any:
+    """The type of what `flatten` described."""
+    match description:
+        case "array", dtype, ndim, layout:
+            return types.Array(numba.from_dtype(dtype), ndim, layout)
+        case "object", owner, fields:
+            return ObjectType(owner, {name: numba_type(field) for name, field in fields})
+        case "tuple", items:
+            return types.Tuple([numba_type(item) for item in items])
+    return {**_SIMPLE, "generator": _GENERATOR, "callback": _CALLBACK}[description[0]]
+
+
+def parts(kind: Any) -> list[Any]:
+    """The types directly within a type."""
+    return list(kind.fields.values() if isinstance(kind, ObjectType) else getattr(kind, "types", ()))
+
+
+def _length(kind: Any) -> int:
+    if isinstance(kind, ObjectType | types.BaseTuple):
+        return sum(map(_length, parts(kind)))
+    if isinstance(kind, types.Array):
+        return int(1 + 2 * kind.ndim)
+    return len(_GENERATOR_WORDS) if kind == _GENERATOR else int(kind != types.none)
+
+
+def _read(context: Any, builder: Any, kind: Any, address: Any, offset: int) -> Any:
+    def pointer(index: int) -> Any:
+        return builder.gep(builder.bitcast(address, _WORD.as_pointer()), [_WORD(offset + index)], inbounds=True)
+
+    def word(index: int = 0, as_type: Any = _WORD) -> Any:
+        value = builder.load(builder.bitcast(pointer(index), as_type.as_pointer()))
+        value.set_metadata("invariant.load", builder.module.add_metadata([]))  # so that loops need not reload it
+        return value
+
+    if isinstance(kind, ObjectType):
+        return builder.bitcast(pointer(0), cgutils.voidptr_t)
+    if isinstance(kind, types.BaseTuple):
+        starts = np.cumsum([offset, *map(_length, kind)]).tolist()
+        items = [_read(context, builder, item, address, start) for item, start in zip(kind, starts, strict=False)]
+        return context.make_tuple(builder, kind, items)
+    if isinstance(kind, types.Array):
+        array, item = context.make_array(kind)(context, builder), context.get_data_type(kind.dtype)
+        sizes = [word(1 + axis) for axis in range(2 * kind.ndim)]
+        shape, strides, item_size = sizes[: kind.ndim], sizes[kind.ndim :], context.get_abi_sizeof(item)
+        return arrayobj.populate_array(array, word(0, item.as_pointer()), shape, strides, item_size, None)._getvalue()
+    if kind == _GENERATOR:
+        bits = cgutils.create_struct_proxy(types.NumPyRandomBitGeneratorType("bit_generator"))(context, builder)
+        for index, name in enumerate(_GENERATOR_WORDS):
+            setattr(bits, name, word(index))
+        bits.state = bits.state_address
+        generator = cgutils.create_struct_proxy(kind)(context, builder)
+        generator.bit_generator = bits._getvalue()
+        return generator._getvalue()
+    if kind == types.boolean:
+        return builder.trunc(word(), context.get_value_type(kind))
+    return context.get_dummy_value() if kind == types.none else word(0, context.get_value_type(kind))
+
+
+@extending.lower_getattr_generic(ObjectType)  # type: ignore[untyped-decorator]
+def _read_field(context: Any, builder: Any, kind: ObjectType, address: Any, name: str) -> Any:
+    earlier = parts(kind)[: [*kind.fields].index(name)]
+    return _read(context, builder, kind.fields[name], address, sum(map(_length, earlier)))
+
+
+@extending.unbox(ObjectType)  # type: ignore[untyped-decorator]
+def _unbox(kind: ObjectType, address: Any, c: Any) -> Any:
+    return extending.NativeValue(c.pyapi.long_as_voidptr(address))
