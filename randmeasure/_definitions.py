@@ -10,8 +10,9 @@ from randmeasure._types import Floats, Values
 
 def describe(method: Callable[..., Any], *arguments: Any) -> str:
     """A call as the user would write it, for error messages."""
-    owner = type(getattr(method, "__self__", None)).__name__
-    return f"{owner}.{method.__name__}({', '.join(repr(np.asarray(a).tolist()) for a in arguments)})"
+    owner, function = type(getattr(method, "__self__", None)), getattr(method, "__func__", method)
+    name = next((name for name in dir(owner) if getattr(owner, name, None) is function), method.__name__)
+    return f"{owner.__name__}.{name}({', '.join(repr(np.asarray(a).tolist()) for a in arguments)})"
 
 
 def call_once(method: Callable[..., Any], *arguments: Any, shape: tuple[int, ...] = ()) -> Floats:

@@ -1,9 +1,9 @@
-import attrs
 import numpy as np
 import pytest
 from scipy import stats
 
 import randmeasure as rm
+from tests.processes.derived import MatchedDirichlet
 
 DP, PY = rm.DirichletProcess, rm.PitmanYorProcess
 
@@ -28,15 +28,6 @@ def test_built_in_processes_are_consistent(process):
     report = rm.compare(process, draws=1000, false_alarm_rate=1e-5, rng=0)
     assert report.consistent, report
     assert {row.representation.split("(")[0] for row in report.rows} == set(process.representations)
-
-
-@attrs.frozen
-class MatchedDirichlet(rm.Representation):
-    scale: float = 1.0
-
-    def sample_masses(self, process, probabilities, rng):
-        concentration = self.scale * (1 / process.tie_probability() - 1)
-        return rng.dirichlet(concentration * probabilities[0], len(probabilities))
 
 
 def test_a_wrong_route_is_found_even_with_the_right_variance():

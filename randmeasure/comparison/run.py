@@ -25,7 +25,7 @@ _MOST_ATOMS = 5000
 
 
 @attrs.frozen
-class _Estimate:
+class Estimate:
     """A row that still lacks its margin, which depends on how many rows there are."""
 
     row: Row
@@ -38,9 +38,10 @@ class _Estimate:
         return attrs.evolve(self.row, margin=float(chance + self.row.truncation_error + rounding))
 
 
-def _estimates(
+def estimate(
     process: Process, experiment: Experiment, route: Representation, draws: int, rng: Generator
-) -> Iterator[_Estimate]:
+) -> Iterator[Estimate]:
+    """Run one experiment through one representation."""
     size = max(2, round(draws * experiment.share_of_draws))
     error = process._error(route, experiment.query)
     experiment.draw(size=2, representation=route, rng=rng)  # compile before timing
@@ -61,7 +62,7 @@ def _estimates(
             margin=math.nan,
             seconds=seconds,
         )
-        yield _Estimate(row, statistic.jump / size)
+        yield Estimate(row, statistic.jump / size)
 
 
 def _routes(process: Process, representations: Any) -> list[Representation]:
@@ -121,7 +122,7 @@ def compare(
         raise ValueError(f"times must be a pair of covariates, got {times!r}")
     pair = None if times is None else (times[0], times[1])
     setting = Setting(None if n is None else as_count(n, "n", 2), sets and (as_set(sets[0]), as_set(sets[1])), pair)
-    estimates: list[_Estimate] = []
+    estimates: list[Estimate] = []
     notes = []
     for each in processes:
         planned, routes = list(experiments(each, setting)), _routes(each, representations)
@@ -131,14 +132,14 @@ def compare(
                 try:
                     if representations is None and experiment.query in ("masses", "measure"):
                         route = each._affordable(route, _MOST_ATOMS)
-                    columns.append(list(_estimates(each, experiment, route, draws, generator)))
+                    columns.append(list(estimate(each, experiment, route, draws, generator)))
                 except LimitError as error:
                     if representations is not None:
                         raise
                     notes.append(f"Left out, {experiment.query} by {route.label}: {error}")
-            estimates += [estimate for alike in zip(*columns, strict=True) for estimate in alike]
+            estimates += [found for alike in zip(*columns, strict=True) for found in alike]
             notes += [experiment.note] if columns and experiment.note else []
     if not estimates:
         raise ValueError(f"nothing to compare: no query of {process!r} is answered by {representations!r}")
-    rows = tuple(estimate.judged(false_alarm_rate / len(estimates)) for estimate in estimates)
+    rows = tuple(each.judged(false_alarm_rate / len(estimates)) for each in estimates)
     return Comparison(rows, tuple(dict.fromkeys(notes)), false_alarm_rate)

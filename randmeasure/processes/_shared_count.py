@@ -14,6 +14,7 @@ from randmeasure._types import Floats
 from randmeasure.measures import CountLaw
 from randmeasure.processes._franchise import Levels
 from randmeasure.processes._groups import Groups
+from randmeasure.processes._openings import new_block_weights
 from randmeasure.processes.gibbs import GibbsTypeProcess
 from randmeasure.processes.partition import PartitionProcess
 
@@ -33,17 +34,17 @@ def down_to(law: CountLaw, depth: float) -> Weights:
 
 
 def _mix_gibbs(process: GibbsTypeProcess, items: Weights, depth: float) -> Weights:
-    """P(K_n = k) = S(n, k) V(n, k), with S carried forwards from the least n."""
+    """Carry the law of the count forwards from the least number of items."""
     start, stop = items.first, items.first + len(items.logs)
     fewest = process.num_clusters(start)
     k = np.arange(down_to(fewest, depth).first, down_to(process.num_clusters(stop - 1), depth).counts[-1] + 1)
     require_steps(100.0 * len(k) * len(items.logs), f"the law of the cluster count over {stop - 1} tables")
-    log_stirling, mixed = fewest.logpmf(k) - process._log_v(start, np.minimum(k, start)), np.full(len(k), -np.inf)
+    log_pmf, mixed = fewest.logpmf(k), np.full(len(k), -np.inf)
     for block in range(start, stop, _ROWS):
-        for n, log_v in enumerate(process._log_v_table(block, min(_ROWS, stop - block), k[0], len(k)), block):
-            mixed = np.logaddexp(mixed, items.logs[n - start] + log_stirling + log_v)
-            opened = np.append(-np.inf, log_stirling[:-1])
-            log_stirling = np.logaddexp(opened, log_stirling + log(np.maximum(n - k * process.discount, 0)))
+        for n, new in enumerate(new_block_weights(process, block, min(_ROWS, stop - block), int(k[0]), len(k)), block):
+            mixed, joins = np.logaddexp(mixed, items.logs[n - start] + log_pmf), n - np.minimum(k, n) * process.discount
+            opened = log_pmf + log(new / (joins + new))
+            log_pmf = np.logaddexp(log_pmf - np.log1p(new / joins), np.append(-np.inf, opened[:-1]))
     return Weights(int(k[0]), mixed)
 
 

@@ -4,8 +4,7 @@ import abc
 import functools
 import math
 import reprlib
-from collections.abc import Callable, Hashable
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from numpy.random import Generator
@@ -27,7 +26,6 @@ from randmeasure.processes.process import plan_draws
 from randmeasure.processes.random_measure import RandomMeasure
 from randmeasure.representations import Representation
 
-Table = TypeVar("Table")
 _LOG_U_EDGES = np.array([-300.0, -60, -20, -6, 0, 6, 20, 60, 300])  # beyond these, only the power laws matter
 
 
@@ -70,14 +68,6 @@ class CompletelyRandomMeasure(RandomMeasure):
     @abc.abstractmethod
     def log_levy_density(self, s: Any) -> Any:
         """log ρ(s) for s > 0; a subclass may write it for scalars or for arrays."""
-
-    def _remembered(self, key: Hashable, build: Callable[[], Table]) -> Table:
-        """A table that is built once, and again if a subclass that is not frozen changes a number."""
-        numbers = tuple(value for value in vars(self).values() if isinstance(value, int | float))
-        tables = vars(self).setdefault("_tables", {})
-        if (key, numbers) not in tables:
-            tables[key, numbers] = build()
-        return tables[key, numbers]  # type: ignore[no-any-return]
 
     @property
     def _levy_table(self) -> LevyTable:

@@ -8,37 +8,16 @@ import numpy as np
 from numpy.random import Generator
 
 from randmeasure._arguments import as_blocks, as_count, as_sizes
-from randmeasure._compile import compiled
 from randmeasure._definitions import logs_for_each
 from randmeasure._limits import require_memory
-from randmeasure._numerics.logspace import log_add, log_rising
+from randmeasure._numerics.logspace import log_rising
 from randmeasure._parameters import OPEN_UNIT, Domain
 from randmeasure._types import Bools, Floats, Ints
 from randmeasure.measures import CountLaw
 from randmeasure.processes._gibbs_law import GibbsCountLaw
+from randmeasure.processes._openings import sample_openings
 from randmeasure.processes._species import GrowthCurve, log_binomials, log_block_probabilities, rarefy
 from randmeasure.processes.partition import PartitionProcess
-
-
-@compiled
-def _open_within(table: Floats, low: int, blocks: Ints, rng: Generator, opens: Bools) -> int:
-    """Advance every draw until one leaves the table's range of block counts; return the items done."""
-    for i in range(table.shape[0]):
-        most = 0
-        for row in range(blocks.size):
-            opens[i, row] = rng.random() < table[i, blocks[row] - low]
-            blocks[row] += opens[i, row]
-            most = max(most, blocks[row])
-        if most - low == table.shape[1]:
-            return i + 1
-    return int(table.shape[0])
-
-
-@compiled
-def _fill_upwards(table: Floats, n: int, k: int, discount: float) -> None:
-    for row in range(table.shape[0] - 2, -1, -1):
-        for j in range(min(table.shape[1] - table.shape[0] + row, n + row - k + 1)):
-            table[row, j] = log_add(math.log(n + row - (k + j) * discount) + table[row + 1, j], table[row + 1, j + 1])
 
 
 class GibbsTypeProcess(PartitionProcess):
@@ -68,14 +47,6 @@ class GibbsTypeProcess(PartitionProcess):
             raise NotImplementedError(f"{type(self).__name__} must define discount, as a field or an attribute")
         Domain(high=1.0).check(self.discount, f"{type(self).__name__}.discount")
         return logs_for_each(self.log_v, n, k)
-
-    def _log_v_table(self, n: int, rows: int, k: int, columns: int) -> Floats:
-        """log V from (n, k) on, and −inf where k > n. The recursion is stable backwards, so one row gives the rest."""
-        table, last = np.full((rows, columns + rows), -np.inf), n + rows - 1
-        possible = np.arange(k, min(k + columns + rows - 1, last + 1))
-        table[-1, : len(possible)] = self._log_v(last, possible)
-        _fill_upwards(table, n, k, float(self.discount))
-        return table[:, :columns]
 
     def _log_v_ratio(self, n: Any, k: Any, more_items: int) -> Floats:
         """log V(n + more_items, k + 1) / V(n, k), and −inf where k blocks are impossible."""
@@ -163,17 +134,4 @@ class GibbsTypeProcess(PartitionProcess):
 
     def sample_openings(self, given: Ints, n: int, size: int, rng: Generator) -> Bools:
         """Which of the next n items open a block, after blocks of the `given` sizes; for `Urn`."""
-        opens = np.ones((n, size), dtype=bool)
-        done, rate = int(len(given) == 0), 1.0
-        blocks = np.full(size, len(given) + done)
-        if n > done:
-            self._log_predictive(given if len(given) else np.ones(1, dtype=np.int64))  # checks the weights
-        while done < n:  # tabulate only the block counts that the draws can soon reach
-            low, high = blocks.min(), blocks.max()
-            items = min(n - done, int(min(2048, 64 / math.sqrt(rate), 8 + 2**20 / (high - low + 1))))
-            seated = given.sum() + done + np.arange(items)[:, None]
-            counts = np.arange(low, high + int(min(items, 3 + 1.5 * rate * items)))
-            table = self.new_cluster_probability(seated, np.minimum(counts, seated))
-            items = _open_within(np.ascontiguousarray(table), low, blocks, rng, opens[done:])
-            done, rate = done + items, (blocks.max() - high + 1) / items
-        return np.ascontiguousarray(opens.T)
+        return sample_openings(self, given, n, size, rng)

@@ -2,7 +2,8 @@
 
 import abc
 import math
-from typing import Any, ClassVar, TypeAlias
+from collections.abc import Callable, Hashable
+from typing import Any, ClassVar, TypeAlias, TypeVar
 
 import attrs
 import numpy as np
@@ -15,6 +16,7 @@ from randmeasure.measures.points import read_only
 from randmeasure.representations import DEFAULTS, Representation, as_representation
 
 NO_BLOCKS = read_only(np.empty(0, dtype=np.int64))
+Table = TypeVar("Table")
 Route: TypeAlias = Representation | str | None
 
 _FASTEST_FIRST = {
@@ -55,6 +57,17 @@ class Process(abc.ABC):  # noqa: B024
     def _search_domain(cls, name: str, known: dict[str, Any]) -> Domain:
         """Where to look for a parameter, given some of the others."""
         return attrs.fields_dict(cls)[name].metadata["domain"]  # type: ignore[arg-type, no-any-return]
+
+    def _remembered(self, key: Hashable, build: Callable[[], Table]) -> Table:
+        """A table that is built once, and again if a subclass that is not frozen changes a number."""
+        fields = (getattr(self, field.name) for field in getattr(self, "__attrs_attrs__", ()))
+        numbers = [value for value in (*fields, *vars(self).values()) if isinstance(value, float | int | np.number)]
+        if vars(self).get("_tables", [None])[0] != numbers:
+            vars(self)["_tables"] = numbers, {}
+        tables: dict[Hashable, Table] = vars(self)["_tables"][1]
+        if key not in tables:
+            tables[key] = build()
+        return tables[key]
 
     def _admits(self, route: Representation) -> bool:
         return route.supports(self)

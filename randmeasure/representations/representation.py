@@ -1,25 +1,44 @@
 """The strategy interface: one construction of a process, and the queries that it answers."""
 
 import copy
+import reprlib
+from collections.abc import Callable, Iterator
 from typing import Any, ClassVar
 
 import numpy as np
 from numpy.random import Generator
 
-from randmeasure._numerics.labels import BATCH_ENTRIES, batches, block_sizes, drop_in_cells
+from randmeasure._numerics.labels import BATCH_ENTRIES, batches, block_sizes, drop_in_cells, scatter
 from randmeasure._numerics.variates import multinomial
 from randmeasure._types import Floats, Ints
 from randmeasure.measures import DiscreteMeasure
+from randmeasure.measures.finite import finite_measure
 from randmeasure.representations._columns import flip_coins, held_columns
 
-_FOLLOWS_FROM = {"counts": ("partition", "masses"), "features": ("prevalences",)}
+_FOLLOWS_FROM = {
+    "partition": ("weights",),
+    "counts": ("partition", "masses", "weights"),
+    "masses": ("weights",),
+    "measure": ("weights",),
+    "features": ("prevalences",),
+}
+
+
+def _in_batches(size: int, draw: Callable[[int], Floats]) -> Iterator[tuple[slice, Floats]]:
+    """Rows of unknown length: one, and then as many at a time as stay in the cache."""
+    done, count = 0, 1
+    while done < size:
+        drawn = draw(count)
+        yield slice(done, done + count), drawn
+        done, count = done + count, min(size - done - count, 1 + BATCH_ENTRIES // (1 + drawn.shape[1]))
 
 
 class Representation:
     """A construction of a process. Swapping one for another changes the route to a draw, and not its law.
 
-    A subclass defines the queries that its construction answers directly; counts follow from partitions or from
-    masses. The process checks the arguments first, and gives the result its shape.
+    A subclass defines the queries that its construction answers directly. Counts follow from partitions or from
+    masses, all four from `sample_weights`, and features from `sample_prevalences`. The process checks the arguments
+    first, and gives the result its shape.
 
     A posterior has k fixed atoms, ``len(process.observed_sizes)``, where a prior has none. Labels below k stand for
     those atoms, and counts and masses have k leading columns for them.
@@ -91,17 +110,54 @@ class Representation:
         """
         return getattr(self, "tolerance", 0.0)
 
+    def sample_weights(self, process: Any, size: int, rng: Generator) -> Floats:
+        """The weights of the atoms, a row a draw. What they leave of 1 is the remainder, which the base spreads."""
+        raise self._missing("sample_weights")
+
+    def _checked(self, method: str, size: int, *arguments: Any) -> Floats:
+        """What a method that gives rows of probabilities gives, or an error that names it."""
+        drawn = np.asarray(getattr(self, method)(*arguments), dtype=float) if size else np.empty((0, 0))
+        if drawn.ndim != 2 or len(drawn) != size or not 0 <= drawn.min(initial=0) <= drawn.max(initial=0) <= 1:
+            raise ValueError(
+                f"{type(self).__name__}.{method} must return {size} rows of probabilities, got {reprlib.repr(drawn)}"
+            )
+        return drawn
+
+    def _weights(self, process: Any, size: int, rng: Generator) -> Iterator[tuple[slice, Floats]]:
+        """Batches of `sample_weights`, with the remainder as a last column."""
+        for rows, weights in _in_batches(
+            size, lambda count: self._checked("sample_weights", count, process, count, rng)
+        ):
+            totals = weights.sum(axis=1, keepdims=True)
+            if totals.max() > 1 + 1e-9 or weights.shape[1] < len(process.observed_sizes):
+                raise ValueError(
+                    f"{type(self).__name__}.sample_weights must return rows that sum to at most 1, with any fixed "
+                    f"atoms first, got {weights.shape[1]} columns and a sum of {totals.max()}"
+                )
+            yield rows, np.hstack([weights, np.maximum(1 - totals, 0)]) / np.maximum(totals, 1)
+
     def sample_partition(self, process: Any, n: int, size: int, rng: Generator) -> Ints:
         """Non-negative labels of shape (size, n), equal for items in the same cluster."""
-        raise self._missing("sample_partition")
+        labels = np.zeros((size, n), dtype=np.int64)
+        for rows, weights in self._weights(process, size, rng):
+            placed, last = np.zeros(len(weights), dtype=np.int64), weights.shape[1] - 1
+            scatter(multinomial(n, weights, rng), 0, np.arange(len(weights)), placed, rng, labels[rows])
+            labels[rows] += (labels[rows] == last) * np.arange(n)  # an item in the remainder is alone
+        return labels
 
     def sample_masses(self, process: Any, probabilities: Floats, rng: Generator) -> Floats:
         """The masses of cells, for each row of the cells' base probabilities."""
-        raise self._missing("sample_masses")
+        fixed, masses = len(process.observed_sizes), []
+        for rows, weights in self._weights(process, len(probabilities), rng):
+            in_cells = drop_in_cells(weights[:, fixed:-1], probabilities[rows], rng)
+            masses.append(np.hstack([weights[:, :fixed], in_cells + weights[:, -1:] * probabilities[rows]]))
+        return np.vstack(masses)
 
     def sample_measure(self, process: Any, rng: Generator) -> DiscreteMeasure:
         """One draw of the measure."""
-        raise self._missing("sample_measure")
+        (_, (weights,)), fixed = next(self._weights(process, 1, rng)), process.observed_atoms
+        atoms = process.atom_law._draw(len(weights) - 1 - len(fixed), rng)
+        return finite_measure(np.concatenate([fixed, atoms]) if len(fixed) else atoms, weights, process.atom_law)
 
     def sample_counts(self, process: Any, probabilities: Floats, n: int, rng: Generator) -> Ints:
         """How many of n observations fall in each cell, for each row of the cells' base probabilities."""
@@ -123,19 +179,14 @@ class Representation:
 
     def checked_prevalences(self, process: Any, n: int, size: int, rng: Generator) -> Floats:
         """`sample_prevalences`, or an error that names it."""
-        drawn = np.asarray(self.sample_prevalences(process, n, size, rng), dtype=float) if size else np.empty((0, 0))
-        if drawn.ndim != 2 or len(drawn) != size or not 0 <= drawn.min(initial=0) <= drawn.max(initial=0) <= 1:
-            raise ValueError(f"{type(self).__name__}.sample_prevalences must return {size} rows of probabilities")
-        return drawn
+        return self._checked("sample_prevalences", size, process, n, size, rng)
 
     def sample_features(self, process: Any, n: int, size: int, rng: Generator) -> Any:
         """`size` binary matrices of n rows, with their columns in any order; empty ones are left out later."""
-        parts, done, count = [], 0, 1
-        while done < size:
-            prevalences = self.checked_prevalences(process, n, count, rng)
+        parts = []
+        for rows, prevalences in _in_batches(size, lambda count: self.checked_prevalences(process, n, count, rng)):
             draws, first, held = held_columns(prevalences, n, rng)
-            parts.append((done + draws, first, held))
-            done, count = done + count, min(size - done - count, 1 + BATCH_ENTRIES // (1 + prevalences.shape[1]))
+            parts.append((rows.start + draws, first, held))
         return flip_coins(n, size, parts, rng)
 
     def _missing(self, method: str) -> NotImplementedError:

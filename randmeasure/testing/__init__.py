@@ -8,6 +8,8 @@ from randmeasure.testing.enumeration import set_partitions, size_profiles
 from randmeasure.testing.exact_mixture import ExactPosterior, check_fit, exact_posterior
 from randmeasure.testing.geweke import geweke_test
 from randmeasure.testing.likelihood_laws import check_likelihood, likelihood_checks
+from randmeasure.testing.process_checks import check_process, process_checks
+from randmeasure.testing.representation_checks import check_representation, representation_checks
 from randmeasure.testing.sampler_laws import check_sampler, sampler_checks
 
 __all__ = [
@@ -15,10 +17,14 @@ __all__ = [
     "ExactPosterior",
     "check_fit",
     "check_likelihood",
+    "check_process",
+    "check_representation",
     "check_sampler",
     "exact_posterior",
     "geweke_test",
     "likelihood_checks",
+    "process_checks",
+    "representation_checks",
     "sampler_checks",
     "set_partitions",
     "size_profiles",

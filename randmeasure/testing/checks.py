@@ -1,9 +1,22 @@
 """Named checks, and how a list of them is run."""
 
-from collections.abc import Callable, Iterable
+import functools
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import attrs
+
+from randmeasure._limits import LimitError
+
+
+def _as_assertion(run: Callable[[], None], case: str) -> None:
+    """The library's own refusals of a definition are broken laws too."""
+    try:
+        run()
+    except LimitError:
+        raise
+    except (AssertionError, ValueError, NotImplementedError) as error:
+        raise AssertionError(f"{case}{error}") from error
 
 
 @attrs.frozen(repr=False)
@@ -20,10 +33,21 @@ class Check:
     run: Callable[[], None]
 
     def __call__(self) -> None:
-        self.run()
+        _as_assertion(self.run, "")
 
     def __repr__(self) -> str:
         return self.name
+
+
+def on_cases(law: Callable[..., None], subject: Any, cases: Sequence[dict[str, Any]] = ({},)) -> Check:
+    """A check of ``law(subject, **case)``, which stops at the first case that fails: list the smallest first."""
+
+    def run() -> None:
+        for case in cases:
+            shown = "".join(f"{name}={value}, " for name, value in case.items())
+            _as_assertion(functools.partial(law, subject, **case), shown and f"at {shown}")
+
+    return Check(law.__name__, run)
 
 
 def run_checks(subject: Any, checks: Iterable[Check]) -> None:

@@ -19,7 +19,15 @@ from randmeasure._numerics.labels import renumber
 from randmeasure._parameters import Domain
 from randmeasure._types import Bools, Ints
 from randmeasure.measures import Interval, Set
-from randmeasure.processes import DirichletProcess, PitmanYorProcess
+from randmeasure.processes import (
+    DirichletProcess,
+    MixtureOfFiniteMixtures,
+    NormalizedGeneralizedGamma,
+    NormalizedInverseGaussian,
+    NormalizedStable,
+    PitmanYorProcess,
+    RandomProbabilityMeasure,
+)
 
 _NEAREST, _FARTHEST = 1e-3, 1e2
 
@@ -136,3 +144,17 @@ def pitman_yor_processes() -> st.SearchStrategy[PitmanYorProcess]:
     finite = st.builds(lambda m, a: PitmanYorProcess(m * a, -a), st.integers(1, 8), _numbers_in(Domain(0.0)))
     infinite = instances(PitmanYorProcess, discount=_numbers_in(Domain(0.0, 1.0, includes_low=True)))
     return instances(DirichletProcess) | infinite | finite
+
+
+def processes() -> st.SearchStrategy[RandomProbabilityMeasure]:
+    """Built-in random probability measures: Pitman–Yor, normalized generalized gamma, and mixtures of finite ones.
+
+    Examples
+    --------
+    >>> from hypothesis import find
+    >>> find(rm.testing.strategies.processes(), lambda process: True)
+    DirichletProcess(concentration=1.0, base=None)
+    """
+    components = st.sets(st.integers(1, 30), min_size=1, max_size=4)
+    normalized = map(instances, (NormalizedGeneralizedGamma, NormalizedStable, NormalizedInverseGaussian))
+    return st.one_of(pitman_yor_processes(), *normalized, instances(MixtureOfFiniteMixtures, components=components))

@@ -39,3 +39,14 @@ class FromDensity(rm.CompletelyRandomMeasure):
 
     def log_levy_density(self, s):
         return self.source.log_levy_density(s)
+
+
+@attrs.frozen
+class MatchedDirichlet(rm.Representation):
+    """The Dirichlet law with the process's variance, which is right only for a Dirichlet process."""
+
+    scale: float = 1.0
+
+    def sample_masses(self, process, probabilities, rng):
+        concentration = self.scale * (1 / process.tie_probability() - 1)
+        return rng.dirichlet(concentration * probabilities[0], len(probabilities))

@@ -103,6 +103,15 @@ def test_large_partitions(process, route):
     assert mean_test((labels[:, :-1] == labels[:, -1:]).mean(axis=1), (1 - d) / (1 + t)) > ALARM
 
 
+@pytest.mark.parametrize("d", [0.25, 0.9])
+def test_a_users_weights_far_beyond_the_kept_table(d):
+    counts, mean = (
+        FromV(PY(1, d)).sample_partition(6000, 500, rng=0).max(axis=1) + 1,
+        PY(1, d).num_clusters(6000).mean(),
+    )
+    assert mean_test(counts, mean) > ALARM > mean_test(counts, 1.12 * mean)
+
+
 def test_measures_come_in_size_biased_order():
     weights = np.array([G.weights[:2] for G in PY(3, 0.25).sample_measure(1500, rng=0)])
     assert stats.kstest(weights[:, 0], stats.beta(0.75, 3.25).cdf).pvalue > ALARM
