@@ -22,6 +22,7 @@ for ax, (library, reads) in zip(axes, rm.datasets.naegleria().items(), strict=Tr
             f"  {process.sample_coverage(reads):8.3f}  {new.mean():.1f} {new.interval(0.9)}"
         )
         curves[name] = process.growth_curve(np.arange(31) * n // 10, reads)
+    del curves["NGG"]  # it lies on the Pitman–Yor curve
     rm.plot.growth_curves(curves, ax=ax).set(title=f"{library} library", xlabel="reads", ylabel="genes")
 
 Path("figures").mkdir(exist_ok=True)

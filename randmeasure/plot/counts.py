@@ -26,7 +26,8 @@ def count_laws(laws: CountLaw | Sequence[CountLaw] | Mapping[Any, CountLaw], *, 
         counts = np.arange(low, high + 1)
         ax.plot(counts, law.pmf(counts), marker="o" if len(counts) <= 80 else "", markersize=3, label=label)
     ax.locator_params(axis="x", integer=True)
-    return _finish(ax, xlabel="count", ylabel="probability", ylim=(0, None))
+    ax.set_ylim(bottom=0, auto=None)
+    return _finish(ax, xlabel="count", ylabel="probability")
 
 
 def growth_curves(
@@ -47,7 +48,7 @@ def growth_curves(
         ax.fill_between(n, low, high, color=line.get_color(), alpha=0.2, linewidth=0)
         if curve.observed:
             ax.axvline(curve.observed, color="0.6", linewidth=0.8, zorder=0)
-    return _finish(ax, xlabel="sample size", ylabel="clusters", xlim=(0, None), ylim=(0, None))
+    return _finish(ax, xlabel="sample size", ylabel="clusters")
 
 
 def ranked_weights(measures: Any, count: int = 1000, *, ax: Axes | None = None) -> Axes:

@@ -67,8 +67,8 @@ def persistence(correlations: Any = (0.5, 0.9, 0.99), *, ax: Axes | None = None)
         raise ValueError(f"correlations must be in [-1, 1], got {correlations!r}")
     ax, prevalences = axes_or_new(ax), expit(np.linspace(-7, 7, 141))
     for correlation in values:
-        ax.semilogx(prevalences, stays_below(prevalences, correlation), label=f"correlation {correlation:g}")
+        ax.semilogx(prevalences, stays_below(prevalences, correlation), label=f"r = {correlation:g}")
     ax.semilogx(prevalences, prevalences, ":", color="0.4", label="independent")
-    ax.set(xlabel="prevalence", ylabel="persistence", xlim=(1e-3, 1), ylim=(0, 1))
-    ax.legend()
+    ax.set(xlabel="prevalence", ylabel="persistence", xlim=(1e-3, 1), ylim=(0, 1.15))
+    ax.legend(loc="upper left", ncols=4, fontsize="small", columnspacing=1.0, frameon=False)
     return ax

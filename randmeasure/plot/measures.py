@@ -72,7 +72,8 @@ def spikes(measure: DiscreteMeasure, *, ax: Axes | None = None) -> Axes:
         ax.set_xlim(grid[0], grid[-1])
     else:
         ax.plot(positions, [measure.base({value}) for value in keys(values)], "_", markersize=12, **_BASE_STYLE)
-    ax.set(xlabel="atom", ylabel="weight", ylim=(0, None))
+    ax.set(xlabel="atom", ylabel="weight")
+    ax.set_ylim(bottom=0, auto=None)
     ax.legend()
     return ax
 

@@ -1,6 +1,7 @@
 """Random probability measures from independent Beta sticks."""
 
 import abc
+import functools
 from collections.abc import Callable
 from typing import Any, ClassVar
 
@@ -42,7 +43,8 @@ class _BetaSticks:
     rng: Generator
 
     def take(self, rows: Ints, start: int, count: int) -> tuple[Floats, Floats]:
-        a, b = self.process._stick_parameters(np.arange(start + 1, start + count + 1))
+        parameters = functools.partial(self.process._stick_parameters, np.arange(start + 1, start + count + 1))
+        a, b = self.process._remembered(("sticks", count), parameters) if start == 0 and count <= 64 else parameters()
         return log_beta(a, b, len(rows), self.rng)
 
 

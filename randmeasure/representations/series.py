@@ -133,7 +133,8 @@ class SeriesRepresentation(Representation):
 
     def _truncation(self, process: HasJumps, rule: Rule = _remainder_bound) -> Truncation:
         needed = functools.partial(atoms_needed, process.series(self.order), rule, len(process.observed_sizes))
-        return Truncation(process, needed, "FinitePartition gives masses, and Urn partitions and values, at less cost.")
+        advice = "FinitePartition gives masses, and Urn partitions and values, at less cost."
+        return Truncation(process, needed, advice, f"{self.order} jumps needed" if rule is _remainder_bound else None)
 
     def affordable(self, process: Any, atoms: float) -> Representation:
         return attrs.evolve(self, tolerance=self._truncation(process).loosened(self.tolerance, atoms))

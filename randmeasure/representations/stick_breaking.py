@@ -82,7 +82,7 @@ def _log_weights(log_v: Floats, log_rest: Floats, log_before: Any) -> tuple[Floa
 
 def _truncation(process: BreaksSticks) -> Truncation:
     advice = "FinitePartition gives masses without truncation, and Urn gives partitions and values."
-    return Truncation(process, process.sticks_needed, advice)
+    return Truncation(process, process.sticks_needed, advice, "sticks needed")
 
 
 @attrs.define

@@ -24,8 +24,14 @@ class Truncation:
     process: Any
     atoms_needed: Callable[[Floats], Floats]
     advice: str
+    name: str | None = None  # under which the process remembers the choice of a default tolerance
 
     def _choose(self, tolerance: float | None) -> tuple[float, float]:
+        if tolerance is None and self.name:
+            return self.process._remembered(self.name, lambda: self._search(None))  # type: ignore[no-any-return]
+        return self._search(tolerance)
+
+    def _search(self, tolerance: float | None) -> tuple[float, float]:
         candidates = _DEFAULT_TOLERANCES if tolerance is None else np.array([tolerance])
         atoms = self.atoms_needed(candidates)
         index = max(np.flatnonzero(atoms < max(300, 12 * atoms[0])), default=0)
