@@ -16,7 +16,7 @@ _INLINE = {"error_model": "numpy", "forceinline": True, "fastmath": {"contract"}
 
 @functools.cache
 def _source_digest() -> str:
-    """Digest of everything that a kernel can call: the files that import this module, and the likelihoods."""
+    """Digest of everything that a kernel can call: the files that import from the compiler, and likelihoods."""
     sources = {path: path.read_bytes() for path in sorted(Path(__file__).parent.rglob("*.py"))}
     used = (text for path, text in sources.items() if b"_compile" in text or path.parent.name == "likelihoods")
     return hashlib.sha256(b"".join(used)).hexdigest()[:12]

@@ -13,6 +13,8 @@ class Limits:
         Bytes that one result may take. The default is 4 GiB.
     steps : float
         Elementary steps, of about a nanosecond each, that one exact law may take.
+    stored_draws : float
+        Bytes that the labels of a fit may take before they are thinned. The default is 512 MiB.
 
     Examples
     --------
@@ -22,6 +24,7 @@ class Limits:
 
     memory: float = attrs.field(default=4 * 2**30, converter=float, validator=attrs.validators.gt(0))
     steps: float = attrs.field(default=1e11, converter=float, validator=attrs.validators.gt(0))
+    stored_draws: float = attrs.field(default=2**29, converter=float, validator=attrs.validators.gt(0))
 
 
 limits = Limits()

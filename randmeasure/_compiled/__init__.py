@@ -1,10 +1,11 @@
 """Objects in compiled code.
 
-Compiled code sees the attrs fields of a `Compilable` and calls its plain Python methods directly, so an algorithm
-that is written once is specialized to each combination of parts. `bind` is the way in from Python.
+Compiled code sees the attrs fields of a `Compilable` and calls its plain Python methods. `bind` is the way in from
+Python. A part held directly is compiled into its holder. A part held through `link` is compiled on its own, so one
+compiled sampler serves every likelihood, and one compiled likelihood every sampler.
 """
 
-from randmeasure._compiled.binding import bind
-from randmeasure._compiled.layout import NOT_COMPILED, Callback, Compilable
+from randmeasure._compiled.binding import bind, link
+from randmeasure._compiled.layout import Compilable
 
-__all__ = ["NOT_COMPILED", "Callback", "Compilable", "bind"]
+__all__ = ["Compilable", "bind", "link"]

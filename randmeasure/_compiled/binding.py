@@ -1,59 +1,27 @@
-"""Compiling the methods of an object, and calling them from Python."""
+"""Compiling the methods of an object, and calling them from Python or from other compiled code."""
 
 import functools
 import inspect
 import logging
 import struct
 import sys
+import threading
 import warnings
 from collections.abc import Callable
-from types import FunctionType
 from typing import Any, cast
 
+import attrs
 import numba
 import numpy as np
-from numba import extending
-from numba.core import errors, event
-from numba.core.typing import templates
 
-from randmeasure._compile import Function, entry_point, inlined_method
-from randmeasure._compiled.layout import ObjectType, flatten, numba_type, parts
+from randmeasure._compile import Function, entry_point
+from randmeasure._compiled.internals import REJECTIONS, address_of, on_compiling
+from randmeasure._compiled.layout import Callback, Compilable, Link, ObjectType, flatten, numba_type, parts
+from randmeasure._compiled.plain_python import copied
+from randmeasure._types import Floats
 
-
-@templates.infer_getattr
-class _Attributes(templates.AttributeTemplate):  # type: ignore[misc]
-    key = ObjectType
-
-    def generic_resolve(self, kind: ObjectType, name: str) -> Any:
-        method = inspect.getattr_static(kind.owner, name, None)
-        if inspect.isfunction(method):
-            return numba.types.BoundFunction(_method_template(method), kind)
-        return kind.fields.get(name)
-
-
-def _copy(function: Any) -> Any:
-    return FunctionType(function.__code__, function.__globals__, None, function.__defaults__, function.__closure__)
-
-
-@functools.cache
-def _method_template(method: Any) -> Any:
-    """Teach Numba that calling the bound `method` is calling its compiled form with the object first."""
-    dispatcher = inlined_method(_copy(method))
-    function = numba.types.Dispatcher(dispatcher)
-
-    class Template(templates.AbstractTemplate):  # type: ignore[misc]
-        key = dispatcher
-
-        def generic(self, arguments: Any, keywords: Any) -> Any:
-            return function.get_call_type(self.context, (self.this, *arguments), keywords).as_method()
-
-    @extending.lower_builtin(dispatcher, numba.types.VarArg(numba.types.Any))  # type: ignore[untyped-decorator]
-    def call(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        implementation = context.get_function(function, signature)
-        context.add_linking_libs(implementation.libs)
-        return implementation(builder, arguments)
-
-    return Template
+_RETURNED = 0x5EED_CAFE_F00D  # ctypes leaves the result undefined if an exception escapes a callback
+_raised = threading.local()
 
 
 def _is_built_in(owner: type) -> bool:
@@ -67,39 +35,28 @@ def _users_classes(kind: Any) -> list[type]:
 
 
 @functools.cache
-def _announce(message: str) -> None:
-    logging.getLogger("randmeasure").warning(message)
-
-
-class _Announcer(event.Listener):  # type: ignore[misc]
-    """Speaks when Numba starts to compile, which it does not on finding the code on disk."""
-
-    def __init__(self, on_disk: bool) -> None:
-        self.scope = "once for this installation" if on_disk else "once in each program, as a class of yours is in it"
-
-    def on_start(self, _: Any) -> None:
-        _announce(f"randmeasure is compiling this model, {self.scope}. It takes a few seconds.")
-
-    def on_end(self, _: Any) -> None:
-        pass
+def _announce(on_disk: bool) -> None:
+    scope = "this model, once for this installation" if on_disk else "a class of yours, once in each program"
+    logging.getLogger("randmeasure").warning(f"randmeasure is compiling {scope}. It takes a few seconds.")
 
 
 @functools.cache
 def _dispatcher(function: Any, on_disk: bool) -> Any:
-    return entry_point(_copy(function), on_disk)
+    return entry_point(copied(function), on_disk)
 
 
 @functools.cache
 def _compile(function: Any, description: Any) -> Any:
-    """The compiled function, or None with a warning if Numba rejects a user's method."""
+    """The compiled function and a call that finds its address, or None with a warning if Numba rejects a user's."""
     kind = numba_type(description)
     # A user's class must stay out of the disk cache, whose index other programs have to unpickle.
     users_classes = _users_classes(kind)
+    dispatcher = _dispatcher(function, not users_classes)
     signature = (kind, *[numba.int64] * (function.__code__.co_argcount - 1))
     try:
-        with event.install_listener("numba:compile", _Announcer(not users_classes)):
-            return _dispatcher(function, not users_classes).compile(signature)
-    except (errors.NumbaError, errors.UnsupportedBytecodeError) as error:
+        with on_compiling(functools.partial(_announce, not users_classes)):
+            return dispatcher.compile(signature), functools.cache(lambda: address_of(dispatcher, signature))
+    except REJECTIONS as error:
         if not users_classes:
             raise
         _warn_of_interpreting(tuple(dict.fromkeys(users_classes)), _reason(error))
@@ -119,9 +76,21 @@ def _reason(error: Exception) -> str:
     return next((line.strip() for line in innermost[1:] if line.strip()), innermost[0])
 
 
-def interpreted(function: Function) -> Function:
-    """Run `function` as Python, passing inf and NaN on without a warning as compiled code does."""
-    return np.errstate(all="ignore")(function)
+def _pack(part: Compilable, kept: list[Any]) -> tuple[Any, int]:
+    """The object's description, and the address of its row, which is good for as long as `kept` is."""
+    words: list[float] = []
+    description = flatten(part, words, kept)
+    packed = struct.pack("".join(["d" if type(word) is float else "q" for word in words]), *words)
+    kept.append(np.frombuffer(packed, dtype=np.int64).copy())
+    return description, kept[-1].ctypes.data
+
+
+def _interpreted(method: Any) -> Any:
+    return np.errstate(all="ignore")(method)  # inf and NaN pass without a warning, as in compiled code
+
+
+class _CallbackError(Exception):
+    """Python raised when compiled code called it. Compiled code cannot carry that exception, so it waits aside."""
 
 
 def bind(method: Function) -> Function:
@@ -130,14 +99,60 @@ def bind(method: Function) -> Function:
     It goes on seeing the object's arrays as they change. If Numba rejects a user's method it is interpreted, with a
     warning. With ``NUMBA_DISABLE_JIT=1`` it always is, which lets a debugger step through it.
     """
-    words: list[float] = []
     kept: list[Any] = []
-    description = flatten(method.__self__, words, kept)  # type: ignore[attr-defined]
+    description, row = _pack(method.__self__, kept)  # type: ignore[attr-defined]
     compiled = None if numba.config.DISABLE_JIT else _compile(method.__func__, description)  # type: ignore[attr-defined]
     if compiled is None:
-        return interpreted(method)
-    packed = struct.pack("".join(["d" if type(word) is float else "q" for word in words]), *words)
-    row = np.frombuffer(packed, dtype=np.int64).copy()
-    call: Callable[..., Any] = functools.partial(compiled, row.ctypes.data)
-    vars(call)["kept"] = row, kept  # the addresses are good for as long as the call exists
+        return cast(Function, _interpreted(method))
+
+    def call(*arguments: int, function: Any = compiled[0], kept: Any = kept) -> Any:
+        try:
+            return function(row, *arguments)
+        except _CallbackError:
+            raise vars(_raised).pop("error", KeyboardInterrupt()) from None
+
     return cast(Function, call)
+
+
+@attrs.frozen(eq=False)
+class _InPython(Compilable):
+    function: Any
+    result: Floats
+
+    def call(self, a: int, b: int, c: int, d: int, e: int) -> float:
+        if self.function(a, b, c, d, e) != _RETURNED:
+            raise _CallbackError
+        return float(self.result[0])
+
+
+def _called_back(method: Callable[..., Any], kept: list[Any]) -> tuple[int, int]:
+    count, function, result = len(inspect.signature(method).parameters), _interpreted(method), np.zeros(1)
+
+    def call(*arguments: int) -> int:
+        try:
+            result[0] = function(*arguments[:count]) or 0.0
+        except BaseException as error:
+            _raised.error = error
+            return 0
+        return _RETURNED
+
+    description, row = _pack(_InPython(Callback(call), result), kept)
+    return _compile(_InPython.call, description)[1](), row
+
+
+def link(part: Any, *names: str) -> Any:
+    """A field through which compiled code calls these methods of `part`, whatever its class, for 2 ns a call.
+
+    They take up to five integers and return a float or None. The methods of an object that is not `Compilable` run
+    in Python. A list of parts gives a field that can be indexed.
+    """
+    if numba.config.DISABLE_JIT:
+        return part
+    kept: list[Any] = []
+    addresses = []
+    for each in part if isinstance(part, list) else [part]:
+        description, row = _pack(each, kept) if isinstance(each, Compilable) else (None, 0)
+        for name in names:
+            compiled = description and _compile(getattr(type(each), name), description)
+            addresses.append((compiled[1](), row) if compiled else _called_back(getattr(each, name), kept))
+    return Link(names, np.array(addresses, dtype=np.int64), kept)

@@ -6,7 +6,7 @@ arrays the object holds, and those arrays are borrowed, with no reference counts
 
 import ctypes
 import functools
-from typing import Any
+from typing import Any, ClassVar
 
 import attrs
 import numba
@@ -14,32 +14,50 @@ import numpy as np
 from llvmlite import ir
 from numba import extending, types
 from numba.core import cgutils
-from numba.np import arrayobj
 
-Callback = ctypes.CFUNCTYPE(None)  # a field that lets compiled code call a Python function of no arguments
-NOT_COMPILED = {"compiled": False}  # metadata of a field that only Python reads
+Callback = ctypes.CFUNCTYPE(*[ctypes.c_int64] * 6)  # a field that lets compiled code call a Python function
 
-_WORD = ir.IntType(64)
+WORD = ir.IntType(64)
 _GENERATOR_WORDS = ("state_address", "fnptr_next_uint64", "fnptr_next_uint32", "fnptr_next_double")
 _GENERATOR = numba.typeof(np.random.default_rng(0))
-_CALLBACK = types.ExternalFunctionPointer(types.void(), get_pointer=id)  # only constants use get_pointer
+_CALLBACK = types.ExternalFunctionPointer(
+    types.int64(*[types.int64] * 5), get_pointer=id
+)  # only constants use get_pointer
 _SIMPLE = {"float": types.float64, "int": types.int64, "bool": types.boolean, "none": types.none}
 
 
 class Compilable:
     """Base of the attrs classes whose instances compiled code can use, methods included.
 
-    It sees fields that are numbers, None, arrays, generators, callbacks, other such objects, or tuples of these.
+    It sees fields that are numbers, None, arrays, generators, links, other such objects, or tuples of these.
     A tuple of floats appears as an array. Any other field matters only if a compiled method reads it.
     """
 
     __slots__ = ()
+    holds_formulas: ClassVar[bool] = False  # whether its methods are compiled as `plain_python` describes
+
+
+@attrs.frozen(eq=False)
+class Link:
+    """For each part and each of `names`, the addresses of a method's code and of its object's row."""
+
+    names: tuple[str, ...]
+    addresses: Any
+    kept: list[Any]
+
+
+class LinkType(types.Type):  # type: ignore[misc]
+    """Numba's type for a `Link`, which says nothing of the parts' classes."""
+
+    def __init__(self, names: tuple[str, ...]) -> None:
+        self.names = names
+        super().__init__(f"Link_{'_'.join(names)}")
 
 
 class ObjectType(types.Type):  # type: ignore[misc]
     """Numba's type for a `Compilable` instance: its class and the types of its fields."""
 
-    def __init__(self, owner: type, fields: dict[str, Any]) -> None:
+    def __init__(self, owner: type[Compilable], fields: dict[str, Any]) -> None:
         self.owner, self.fields = owner, fields
         super().__init__(owner.__name__)
 
@@ -55,11 +73,12 @@ class ObjectType(types.Type):  # type: ignore[misc]
 
 
 extending.register_model(ObjectType)(extending.models.OpaqueModel)
+extending.register_model(LinkType)(extending.models.OpaqueModel)
 
 
 @functools.cache
 def _field_names(owner: Any) -> list[str]:
-    return [f.name for f in attrs.fields(owner) if f.metadata.get("compiled", True)] if attrs.has(owner) else []
+    return [field.name for field in attrs.fields(owner)] if attrs.has(owner) else []
 
 
 def _is_floats(value: Any) -> bool:
@@ -92,6 +111,10 @@ def flatten(value: Any, words: list[float], kept: list[Any]) -> Any:
         c = value.bit_generator.ctypes
         words += (c.state_address, *map(_address, (c.next_uint64, c.next_uint32, c.next_double)))
         return ("generator",)
+    if isinstance(value, Link):
+        kept.append(value)
+        words.append(value.addresses.ctypes.data)
+        return "link", value.names
     if isinstance(value, Callback):
         kept.append(value)
         words.append(_address(value))
@@ -116,6 +139,8 @@ def numba_type(description: Any) -> Any:
             return types.Array(numba.from_dtype(dtype), ndim, layout)
         case "object", owner, fields:
             return ObjectType(owner, {name: numba_type(field) for name, field in fields})
+        case "link", names:
+            return LinkType(names)
         case "tuple", items:
             return types.Tuple([numba_type(item) for item in items])
     return {**_SIMPLE, "generator": _GENERATOR, "callback": _CALLBACK}[description[0]]
@@ -134,17 +159,23 @@ def _length(kind: Any) -> int:
     return len(_GENERATOR_WORDS) if kind == _GENERATOR else int(kind != types.none)
 
 
-def _read(context: Any, builder: Any, kind: Any, address: Any, offset: int) -> Any:
-    def pointer(index: int) -> Any:
-        return builder.gep(builder.bitcast(address, _WORD.as_pointer()), [_WORD(offset + index)], inbounds=True)
+def _pointer(builder: Any, address: Any, index: int) -> Any:
+    return builder.gep(builder.bitcast(address, WORD.as_pointer()), [WORD(index)], inbounds=True)
 
-    def word(index: int = 0, as_type: Any = _WORD) -> Any:
-        value = builder.load(builder.bitcast(pointer(index), as_type.as_pointer()))
-        value.set_metadata("invariant.load", builder.module.add_metadata([]))  # so that loops need not reload it
-        return value
+
+def load_word(builder: Any, address: Any, index: int, as_type: Any = WORD) -> Any:
+    """Emit the reading of one word of a row."""
+    value = builder.load(builder.bitcast(_pointer(builder, address, index), as_type.as_pointer()))
+    value.set_metadata("invariant.load", builder.module.add_metadata([]))  # so that loops need not reload it
+    return value
+
+
+def _read(context: Any, builder: Any, kind: Any, address: Any, offset: int) -> Any:
+    def word(index: int = 0, as_type: Any = WORD) -> Any:
+        return load_word(builder, address, offset + index, as_type)
 
     if isinstance(kind, ObjectType):
-        return builder.bitcast(pointer(0), cgutils.voidptr_t)
+        return builder.bitcast(_pointer(builder, address, offset), cgutils.voidptr_t)
     if isinstance(kind, types.BaseTuple):
         starts = np.cumsum([offset, *map(_length, kind)]).tolist()
         items = [_read(context, builder, item, address, start) for item, start in zip(kind, starts, strict=False)]
@@ -153,7 +184,9 @@ def _read(context: Any, builder: Any, kind: Any, address: Any, offset: int) -> A
         array, item = context.make_array(kind)(context, builder), context.get_data_type(kind.dtype)
         sizes = [word(1 + axis) for axis in range(2 * kind.ndim)]
         shape, strides, item_size = sizes[: kind.ndim], sizes[kind.ndim :], context.get_abi_sizeof(item)
-        return arrayobj.populate_array(array, word(0, item.as_pointer()), shape, strides, item_size, None)._getvalue()
+        data = word(0, item.as_pointer())
+        context.populate_array(array, data=data, shape=shape, strides=strides, itemsize=item_size, meminfo=None)
+        return array._getvalue()
     if kind == _GENERATOR:
         bits = cgutils.create_struct_proxy(types.NumPyRandomBitGeneratorType("bit_generator"))(context, builder)
         for index, name in enumerate(_GENERATOR_WORDS):

@@ -1,13 +1,14 @@
-"""Clusters under a normal-inverse-Wishart prior, whose predictive is Student's t.
+"""Clusters whose predictive is Student's t, which follows from a matrix that grows by one outer product a row.
 
-A cluster of m points has a mean μ, a scale matrix Ψ, κ = κ₀ + m and ν = ν₀ + m. With δ = x − μ and
-q = δᵀΨ⁻¹δ, the predictive density is
+Under a normal-inverse-Wishart prior a cluster of m rows has a mean μ, a scale matrix Ψ, κ = κ₀ + m and ν = ν₀ + m.
+With δ = x − μ and q = δᵀΨ⁻¹δ, the predictive density is
 
     c(m) |Ψ|^(−1/2) (1 + q κ/(κ+1))^(−(ν+1)/2),    c(m) = (κ/(π(κ+1)))^(d/2) Γ((ν+1)/2) / Γ((ν+1−d)/2),
 
 and adding x moves μ by δ/(κ+1) and Ψ by δδᵀ κ/(κ+1). Ψ is kept as L D Lᵀ, so that each costs O(d²).
 """
 
+import functools
 import math
 from typing import Any, Self
 
@@ -15,127 +16,132 @@ import attrs
 import numpy as np
 from scipy import special
 
+from randmeasure._compiled import Compilable
 from randmeasure._limits import require_memory
-from randmeasure._numerics.elementary import log1p, padded
+from randmeasure._numerics.elementary import log1p
+from randmeasure._numerics.lanes import GROUP, aligned_zeros, by_column, group, where
 from randmeasure._types import Floats, Ints
-from randmeasure.likelihoods._table import LEAST_REMAINDER, ClusterTable
+from randmeasure.likelihoods._table import LEAST_REMAINDER, Batch, ClusterTable
 
 _MOST_UNROLLED = 4
 
 
-@attrs.frozen(eq=False)
-class StudentTable(ClusterTable):
-    """Points are measured from the prior mean. The slot is the last axis, which is the one vectorized."""
+def axes_of(d: int) -> Any:
+    """A field of length d. If d is small it is a tuple, which fixes d at compile time and unrolls its loops."""
+    return tuple(range(d)) if d <= _MOST_UNROLLED else np.arange(d)
 
-    prior_inverse_diagonal: Any  # a tuple if d is small, which fixes d at compile time and unrolls its loops
+
+@attrs.frozen(eq=False)
+class Factored(Compilable):
+    """A positive definite matrix L D Lᵀ for each slot."""
+
+    axes: Any
+    prior_inverse_diagonal: Floats
     prior_lower: Floats
-    prior_log_determinant: float
-    mean_precision: float
-    dof: float
-    log_constants: Floats  # log c(m), by size
-    mean: Floats  # (d, capacity)
-    lower: Floats  # L: (d, d, capacity), below the diagonal only
-    inverse_diagonal: Floats  # 1/D: (d, capacity)
-    log_determinant: Floats
-    log_peak: Floats  # log c(m) |Ψ|^(−1/2)
-    shrinkage: Floats  # κ/(κ+1)
-    exponent: Floats  # (ν+1)/2
-    solved: Floats  # L⁻¹δ of the point scored last: (d, capacity)
-    distance: Floats  # and its q
+    inverse_diagonal: Floats  # 1/D: (capacity, d)
+    lower: Floats  # L: (capacity, d, d), below the diagonal only
+    solved: Floats  # L⁻¹δ: (d, GROUP)
+    vector: Floats  # the δ of an update
 
     @classmethod
-    def allocate(cls, mean_precision: float, dof: float, scale: Floats, n: int, capacity: int) -> Self:
-        """A table for clusters of up to `n` points."""
-        d = len(scale)
+    def allocate(cls, prior: Floats, capacity: int) -> Self:
+        """Room for matrices that start from `prior`."""
+        d, cholesky = len(prior), np.linalg.cholesky(prior)
         require_memory(8.0 * d * (d + 3) * capacity, f"storing {capacity} clusters in {d} dimensions")
-        cholesky = np.linalg.cholesky(scale)
-        root = np.diag(cholesky)
-        sizes = np.arange(n + 1)
-        # The ratio of gamma functions, by way of the beta function, stays accurate at large ν.
-        log_ratio = special.gammaln(d / 2) - special.betaln((dof + sizes + 1 - d) / 2, d / 2)
-        return cls(
-            prior_inverse_diagonal=tuple((root**-2).tolist()) if d <= _MOST_UNROLLED else root**-2,
-            prior_lower=np.ascontiguousarray(cholesky / root),
-            prior_log_determinant=2 * float(np.log(root).sum()),
-            mean_precision=mean_precision,
-            dof=dof,
-            log_constants=log_ratio - d / 2 * (math.log(math.pi) + np.log1p(1 / (mean_precision + sizes))),
-            mean=np.empty((d, capacity)),
-            lower=np.empty((d, d, capacity)),
-            inverse_diagonal=np.empty((d, capacity)),
-            log_determinant=np.empty(capacity),
-            log_peak=np.empty(capacity),
-            shrinkage=np.empty(capacity),
-            exponent=np.empty(capacity),
-            solved=np.empty((d, capacity)),
-            distance=np.empty(capacity),
-        )
+        root, axes = np.diag(cholesky), axes_of(d)
+        arrays = np.zeros((capacity, d)), np.zeros((capacity, d, d)), aligned_zeros(d, GROUP), np.zeros(d)
+        return cls(axes, root**-2, np.ascontiguousarray(cholesky / root), *arrays)
 
     def clear(self, slot: int) -> None:
-        for i in range(len(self.prior_inverse_diagonal)):
-            self.mean[i, slot] = 0.0
-            self.inverse_diagonal[i, slot] = self.prior_inverse_diagonal[i]
+        """Go back to the prior's matrix."""
+        for i in range(len(self.axes)):
+            self.inverse_diagonal[slot, i] = self.prior_inverse_diagonal[i]
             for j in range(i):
-                self.lower[i, j, slot] = self.prior_lower[i, j]
-        self.log_determinant[slot] = self.prior_log_determinant
-        self._resize(slot, 0)
+                self.lower[slot, i, j] = self.prior_lower[i, j]
 
-    def add(self, slot: int, size: int, point: Floats) -> None:
-        kappa = self.mean_precision + size
-        self._update(slot, point, 1 / (kappa + 1), kappa / (kappa + 1))
-        self._resize(slot, size + 1)
+    def eliminate(self, slot: int, i: int, entry: Any) -> Any:
+        """The share of coordinate i in δᵀ(L D Lᵀ)⁻¹δ, for a group of rows. Call it for i = 0, 1, ... in turn."""
+        for j in range(i):
+            entry = entry - self.lower[slot, i, j] * self.solved[j][group(0)]
+        self.solved[i][group(0)] = entry
+        return entry * entry * self.inverse_diagonal[slot, i]
 
-    def remove(self, slot: int, size: int, point: Floats) -> None:
-        kappa = self.mean_precision + size
-        self._update(slot, point, -1 / kappa, -(kappa + 1) / kappa)
-        self._resize(slot, size)
-
-    def log_predictive(self, sizes: Ints, count: int, point: Floats, out: Floats) -> None:
-        slots = padded(count)
-        for i in range(len(self.prior_inverse_diagonal)):
-            coordinate = point[i]
-            for slot in range(slots):
-                self.solved[i, slot] = coordinate - self.mean[i, slot]
-            for j in range(i):
-                for slot in range(slots):
-                    self.solved[i, slot] -= self.lower[i, j, slot] * self.solved[j, slot]
-            for slot in range(slots):
-                so_far = self.distance[slot] if i else 0.0
-                self.distance[slot] = so_far + self.solved[i, slot] ** 2 * self.inverse_diagonal[i, slot]
-        for slot in range(slots):
-            log_decay = log1p(self.shrinkage[slot] * self.distance[slot])
-            out[slot] = self.log_peak[slot] - self.exponent[slot] * log_decay
-
-    def log_predictive_without(self, slot: int, size: int, point: Floats) -> float:
-        kappa = self.mean_precision + size
-        share = (kappa + 1) / kappa * self.distance[slot]  # without the point, |Ψ| is smaller by this part
-        if not share < 1 - LEAST_REMAINDER:
-            return math.nan
-        log_peak: float = self.log_constants[size] - 0.5 * self.log_determinant[slot]
-        return log_peak + 0.5 * (self.dof + size) * log1p(-share)
-
-    def _update(self, slot: int, point: Floats, step: float, weight: float) -> None:
-        """μ += step δ and Ψ += weight δδᵀ, by eliminating one coordinate of δ at a time."""
-        d = len(self.prior_inverse_diagonal)
-        for i in range(d):
-            self.solved[i, slot] = point[i] - self.mean[i, slot]
-            self.mean[i, slot] += step * self.solved[i, slot]
-        growth = 0.0  # of the determinant of the leading block, as a fraction
-        for j in range(d):
-            pivot = self.solved[j, slot]
-            gain = weight * pivot * self.inverse_diagonal[j, slot]
+    def update(self, slot: int, weight: float) -> float:
+        """Add weight δδᵀ, one coordinate at a time. Returns the fraction by which the determinant grows."""
+        vector, growth = self.vector, 0.0
+        for j in range(len(self.axes)):
+            pivot = vector[j]
+            gain = weight * pivot * self.inverse_diagonal[slot, j]
             before = 1.0 + growth
             growth += gain * pivot
             shrink = 1.0 / (1.0 + growth)
-            self.inverse_diagonal[j, slot] *= before * shrink
-            for i in range(j + 1, d):
-                entry, rest = self.lower[i, j, slot], self.solved[i, slot]
-                self.lower[i, j, slot] = (before * entry + gain * rest) * shrink
-                self.solved[i, slot] = rest - pivot * entry
-        self.log_determinant[slot] += log1p(growth)
+            self.inverse_diagonal[slot, j] *= before * shrink
+            for i in range(j + 1, len(self.axes)):
+                entry, rest = self.lower[slot, i, j], vector[i]
+                self.lower[slot, i, j] = (before * entry + gain * rest) * shrink
+                vector[i] = rest - pivot * entry
+        return growth
 
-    def _resize(self, slot: int, size: int) -> None:
-        kappa = self.mean_precision + size
-        self.log_peak[slot] = self.log_constants[size] - 0.5 * self.log_determinant[slot]
-        self.shrinkage[slot] = kappa / (kappa + 1)
-        self.exponent[slot] = 0.5 * (self.dof + size + 1)
+
+@functools.lru_cache(maxsize=2)
+def log_gamma_ratios(dof: float, d: int, most: int) -> Floats:
+    """log π^(−d/2) Γ((ν+1)/2) / Γ((ν+1−d)/2) by size. By way of the beta function it stays accurate at large ν."""
+    ratios = special.gammaln(d / 2) - special.betaln((dof + np.arange(most + 1) + 1 - d) / 2, d / 2)
+    return np.asarray(ratios - d / 2 * math.log(math.pi))
+
+
+@attrs.frozen(eq=False)
+class StudentTable(ClusterTable):
+    """Rows and means are measured from the prior's."""
+
+    columns: Floats
+    mean_precision: float
+    dof: float
+    log_constants: Floats  # log c(m) |Ψ₀|^(−1/2), by size
+    inverse_kappas: Floats  # by size
+    scale: Factored
+    sizes: Ints
+    mean: Floats  # (capacity, d)
+    log_growth: Floats  # log |Ψ| / |Ψ₀|
+
+    @classmethod
+    def allocate(cls, batch: Batch, x: Floats, mean: Floats, precision: float, dof: float, scale: Floats) -> Self:
+        """A table for clusters of the rows of `x`."""
+        (n, d), capacity = x.shape, len(batch.scores)
+        factored, inverse_kappas = Factored.allocate(scale, capacity), 1 / (precision + np.arange(n + 2))
+        log_constants = log_gamma_ratios(dof, d, n) - d / 2 * np.log1p(inverse_kappas[:-1])
+        log_constants += np.log(factored.prior_inverse_diagonal).sum() / 2
+        slots = np.zeros(capacity, dtype=np.int64), np.zeros((capacity, d)), np.zeros(capacity)
+        return cls(batch, by_column(x, mean), precision, dof, log_constants, inverse_kappas, factored, *slots)
+
+    def clear(self, slot: int) -> None:
+        self.scale.clear(slot)
+        for i in range(len(self.scale.axes)):
+            self.mean[slot, i] = 0.0
+        self.sizes[slot], self.log_growth[slot] = 0, 0.0
+
+    def change(self, slot: int, row: int, sign: int) -> None:
+        size = self.sizes[slot]
+        step = sign * self.inverse_kappas[size + sign]
+        for i in range(len(self.scale.axes)):
+            gap = self.scale.vector[i] = self.columns[i, row] - self.mean[slot, i]
+            self.mean[slot, i] += step * gap
+        self.sizes[slot] = size + sign
+        self.log_growth[slot] += log1p(self.scale.update(slot, (self.mean_precision + size) * step))
+
+    def score(self, first: int, start: int, stop: int, step: int) -> None:
+        rows, lanes = group(first), group(0)
+        for slot in range(start, stop, step):
+            size, distance = self.sizes[slot], 0.0
+            for i in range(len(self.scale.axes)):
+                distance += self.scale.eliminate(slot, i, self.columns[i][rows] - self.mean[slot, i])
+            # Without the row, |Ψ| is smaller by the part qκ/(κ−1), which gives a formula of the same shape.
+            is_own, others, kappa = self.batch.owns[lanes] == slot, max(size - 1, 0), self.mean_precision + size
+            share = distance * where(
+                is_own, -kappa * self.inverse_kappas[others], kappa * self.inverse_kappas[size + 1]
+            )
+            exponent = where(is_own, -0.5 * (self.dof + others), 0.5 * (self.dof + size + 1))
+            log_peak = where(is_own, self.log_constants[others], self.log_constants[size]) - 0.5 * self.log_growth[slot]
+            self.batch.scores[slot][lanes] = where(share > LEAST_REMAINDER - 1, log_peak, math.nan) - exponent * log1p(
+                share
+            )

@@ -1,58 +1,171 @@
 """What a likelihood defines, and what is derived from that."""
 
 import abc
-from typing import Any, Self
+import contextlib
+from typing import Any, ClassVar, Self
 
 import attrs
 import numpy as np
+from numpy.random import Generator
 
 from randmeasure._compiled import Compilable
-from randmeasure._types import Floats
-from randmeasure.likelihoods._data import as_observations
-from randmeasure.likelihoods._table import ClusterTable, SummedTable
+from randmeasure._numerics.labels import batches
+from randmeasure._types import Bools, Floats, Ints
+from randmeasure.likelihoods._atoms import Atoms, ConjugateAtoms, Workspace
+from randmeasure.likelihoods._data import Column, as_columns
+from randmeasure.likelihoods._table import Batch, ClusterTable, SummedTable
 
 
 class Likelihood(Compilable):
     """A mixture's kernel together with the prior on its parameters, which is the mixture's base measure.
 
-    Subclasses are frozen attrs classes. To write one that can be fitted, subclass `ConjugateLikelihood`.
+    A subclass is a frozen attrs class that defines `log_density`, `log_prior` and `sample_prior`. They are compiled
+    into the samplers, so they should keep to arithmetic, `math` and the NumPy that Numba supports. Otherwise they
+    run interpreted, with a warning.
 
     Examples
     --------
-    >>> isinstance(rm.likelihoods.Normal(), rm.likelihoods.Likelihood)
-    True
+    >>> import attrs
+    >>> @attrs.frozen
+    ... class Laplace(rm.likelihoods.Likelihood):
+    ...     def log_density(self, x, parameters):
+    ...         return -abs(x[0] - parameters[0]) - np.log(2)
+    ...
+    ...     def log_prior(self, parameters):
+    ...         return -(parameters[0] / 10) ** 2 / 2
+    ...
+    ...     def sample_prior(self, rng):
+    ...         return (rng.normal(0, 10),)
+    >>> Laplace().is_conjugate
+    False
     """
 
     __slots__ = ()
+    holds_formulas = True
+    _repeats_over_columns: ClassVar[bool] = False  # whether several columns mean independent copies
+
+    def log_density(self, x: Floats, parameters: Floats) -> float:
+        """Log density of one row `x` in the cluster with these parameters; −inf outside the support."""
+        raise NotImplementedError(f"{type(self).__name__} must define log_density")
+
+    def log_prior(self, parameters: Floats) -> float:
+        """Log density of a cluster's parameters, which are continuous; −inf outside their support.
+
+        Its constant matters only if it depends on a field that has a hyperprior.
+        """
+        raise NotImplementedError(f"{type(self).__name__} must define log_prior")
+
+    def sample_prior(self, rng: Generator) -> Any:
+        """One cluster's parameters, as a tuple or a vector of floats."""
+        raise NotImplementedError(f"{type(self).__name__} must define sample_prior")
+
+    def sample(self, parameters: Floats, rng: Generator) -> Any:
+        """One row from the cluster with these parameters. Fitting does not need it, but the checks use it."""
+        raise NotImplementedError(f"{type(self).__name__} must define sample")
 
     def for_data(self, x: Floats) -> Self:
-        """The likelihood with the arguments that were left out set from `x`, of shape (n, d).
+        """The likelihood with the arguments that were left out set from `x`, of shape (n, d), in which NaN is missing.
 
         A fit calls it once. Override it to supply defaults, or to refuse data that do not suit.
         """
         return self
 
-    def sample_prior(self, rng: np.random.Generator) -> Any:
-        """One cluster's parameters, as a tuple or a vector of numbers."""
-        raise NotImplementedError(f"{type(self).__name__} must define sample_prior")
+    @property
+    def is_conjugate(self) -> bool:
+        """Whether the clusters' parameters integrate out."""
+        return False
 
-    def sample(self, parameters: Floats, rng: np.random.Generator) -> Any:
-        """One observation from the cluster with these parameters."""
-        raise NotImplementedError(f"{type(self).__name__} must define sample")
+    def log_evidence(self, x: Any) -> float:
+        """Log joint density of the observations `x` taken as one cluster, under a conjugate likelihood.
+
+        Arguments that were left out are set from `x`. To compare clusters, use ``fit.likelihood``.
+
+        Examples
+        --------
+        >>> likelihood = rm.likelihoods.NormalLocation(sd=0.6, prior_mean=0, prior_sd=0.8)
+        >>> bool(np.isclose(likelihood.log_evidence([0.3]), stats.norm.logpdf(0.3)))
+        True
+        """
+        columns = as_columns(x)
+        if len(columns[0].values) == 0:
+            return 0.0
+        likelihood, data = self._read(columns)
+        return likelihood._log_evidence(data)
+
+    def _log_evidence(self, data: Floats) -> float:
+        if not self.is_conjugate:
+            raise TypeError(f"{self!r} is not conjugate, so its evidence has no closed form")
+        total = 0.0
+        for factor, places in self._factors(data.shape[1]):
+            x = data[:, places]
+            x = x[~factor._is_missing(x)]
+            if np.isnan(x).any():
+                raise ValueError(f"the evidence of rows that are partly missing has no closed form under {factor!r}")
+            sums = factor._checked_statistics(x).sum(axis=0) if len(x) else np.zeros(0)
+            total += 0.0 if not len(x) else factor.log_marginal(len(x), sums) if np.isfinite(sums).all() else -np.inf
+        return float(total)
+
+    def _read(self, columns: list[Column]) -> tuple["Likelihood", Floats]:
+        """The likelihood for these columns, with its defaults set, and the columns as it takes them."""
+        likelihood = self._for_columns(columns)
+        data = likelihood._encode(columns)
+        return likelihood.for_data(data), data
+
+    def _for_columns(self, columns: list[Column]) -> "Likelihood":
+        """The likelihood with what depends on the columns' names and categories settled."""
+        from randmeasure.likelihoods.product import Product  # a subclass of this class
+
+        if self._repeats_over_columns and len(columns) > 1:
+            return Product([self] * len(columns))._for_columns(columns)
+        return self
+
+    def _encode(self, columns: list[Column]) -> Floats:
+        return np.column_stack([column.numbers() for column in columns])
+
+    def _factors(self, width: int) -> list[tuple[Any, list[int]]]:
+        """The independent likelihoods whose product this is, each with the places of its columns."""
+        return [(self, list(range(width)))]
+
+    def _is_missing(self, x: Floats) -> Bools:
+        """The rows that tell nothing of their cluster."""
+        return np.asarray(np.isnan(x).all(axis=1))
+
+    def _marginal(self, kept: Bools) -> "Likelihood | None":
+        """The likelihood of some of the columns, if it can integrate the others out."""
+        return None
 
     def _defines(self, method: str) -> bool:
-        return getattr(type(self), method) is not getattr(Likelihood, method)
+        """Whether a subclass has `method`, and does not inherit it from above a change to the model."""
+
+        def depth(name: str) -> int:
+            return next((i for i, owner in enumerate(type(self).__mro__) if name in vars(owner)), 1 << 30)
+
+        is_default = type(self).__mro__[depth(method)] in (Likelihood, ConjugateLikelihood)
+        model = ("statistics", "log_marginal", *(("log_density", "sample_posterior") if method == "_atoms" else ()))
+        return not is_default and depth(method) <= min(map(depth, model))
+
+    def _probe(self, drawn: Any, row: Floats) -> Floats:
+        """Drawn parameters as a vector, tried on a row in Python, where a wrong index or shape shows itself."""
+        parameters = np.asarray(drawn, dtype=np.float64)
+        if parameters.ndim != 1:
+            raise TypeError(f"{type(self).__name__} must draw its parameters as a tuple or a vector, got {drawn!r}")
+        # Python's math refuses what compiled code answers with NaN or inf.
+        with np.errstate(all="ignore"), contextlib.suppress(ValueError, ArithmeticError):
+            value = self.log_density(row, parameters)
+            if np.ndim(value) != 0 or value is None:
+                raise TypeError(f"{type(self).__name__}.log_density must return one number, got {value!r}")
+        return parameters
 
     def _with_defaults(self, **defaults: Any) -> Self:
         missing = {name: value for name, value in defaults.items() if getattr(self, name) is None}
-        return attrs.evolve(self, **missing)  # type: ignore[misc]
+        return attrs.evolve(self, **missing) if missing else self  # type: ignore[misc]
 
 
 class ConjugateLikelihood(Likelihood, abc.ABC):
     """A likelihood whose parameters integrate out, leaving a function of sums over a cluster.
 
-    Define `statistics` and `log_marginal`. The second is compiled into the sampler, so it should keep to
-    arithmetic, `math` and the NumPy that Numba supports. Otherwise it runs interpreted, with a warning.
+    `statistics` and `log_marginal` are enough for every sampler. With `sample_posterior` and `log_density` too, the
+    conditional samplers draw the parameters, and can then use several cores.
 
     Examples
     --------
@@ -88,23 +201,13 @@ class ConjugateLikelihood(Likelihood, abc.ABC):
     def log_marginal(self, size: int, sums: Floats) -> float:
         """Log joint density of a cluster of `size` ≥ 1 observations whose statistics add up to `sums`."""
 
-    def log_evidence(self, x: Any) -> float:
-        """Log joint density of the observations `x` taken as one cluster.
+    def sample_posterior(self, size: int, sums: Floats, rng: Generator) -> Any:
+        """The parameters of such a cluster, as a tuple or a vector of floats. At size 0 they are from the prior."""
+        raise NotImplementedError(f"{type(self).__name__} must define sample_posterior")
 
-        Arguments that were left out are set from `x`. To compare clusters, use ``fit.likelihood``.
-
-        Examples
-        --------
-        >>> likelihood = rm.likelihoods.NormalLocation(sd=0.6, prior_mean=0, prior_sd=0.8)
-        >>> bool(np.isclose(likelihood.log_evidence([0.3]), stats.norm.logpdf(0.3)))
-        True
-        """
-        x = as_observations(x)
-        if len(x) == 0:
-            return 0.0
-        likelihood = self.for_data(x)
-        sums = likelihood._checked_statistics(x).sum(axis=0)
-        return float(likelihood.log_marginal(len(x), sums)) if np.isfinite(sums).all() else -np.inf
+    @property
+    def is_conjugate(self) -> bool:
+        return True
 
     def _checked_statistics(self, x: Floats) -> Floats:
         name = type(self).__name__
@@ -114,18 +217,35 @@ class ConjugateLikelihood(Likelihood, abc.ABC):
             raise ValueError(f"{name}.statistics must return shape ({len(x)}, s), got {statistics.shape}")
         return statistics
 
-    # A likelihood with a closed-form predictive overrides the two methods below, as a pair. Its subclasses
-    # inherit that closed form, whatever they do to `log_marginal`.
+    def _batches(self, x: Floats) -> Any:
+        """The rows a few at a time, with their statistics, which can be far wider than they are."""
+        width = self._checked_statistics(x[:1]).shape[1] if len(x) > 100 else 1
+        return ((rows, self._checked_statistics(x[rows])) for rows in batches(len(x), width))
 
-    def _points(self, x: Floats) -> Floats:
-        """The observations in the form that this likelihood's table takes, not finite outside the support."""
-        return self._checked_statistics(x)
+    def _cluster_sums(self, x: Floats, labels: Ints, count: int) -> Floats:
+        sums: Any = 0.0
+        for rows, statistics in self._batches(x):
+            width = statistics.shape[1]
+            places = (labels[rows, None] * width + np.arange(width)).ravel()
+            sums = sums + np.bincount(places, statistics.ravel(), count * width).reshape(count, width)
+        return np.asarray(sums) if len(x) else np.zeros((count, 0))
 
-    def _table(self, points: Floats, capacity: int) -> ClusterTable:
-        """A table with `capacity` slots, not yet cleared, for clusters of these points."""
+    # A built-in likelihood overrides these three with faster forms. They give way to a subclass's own formulas.
+
+    def _is_outside(self, x: Floats) -> Bools:
+        return np.concatenate([~np.isfinite(statistics).all(axis=1) for _, statistics in self._batches(x)])
+
+    def _table(self, batch: Batch, x: Floats) -> ClusterTable:
+        statistics = self._checked_statistics(x)
         # Compiled code does not check indices, so a wrong one has to show itself here.
-        value = self.log_marginal(1, points[0].copy())
+        value = self.log_marginal(1, statistics[0].copy())
         if np.ndim(value) != 0 or value is None:
             raise TypeError(f"{type(self).__name__}.log_marginal must return one number, got {value!r}")
-        width = points.shape[1]
-        return SummedTable(self, np.empty((capacity, width)), np.empty(capacity), np.empty(width))
+        return SummedTable.allocate(batch, self, statistics)
+
+    def _atoms(self, work: Workspace, data: Any) -> Atoms:
+        statistics = self._checked_statistics(data.x)
+        drawn = self._probe(self.sample_posterior(1, statistics[0].copy(), np.random.default_rng(0)), data.x[0])
+        (blocks, capacity, _), width = work.scores.shape, statistics.shape[1]
+        parameters, sums = np.zeros((capacity, len(drawn))), np.zeros((blocks, capacity, 1 + width))
+        return ConjugateAtoms(work, self, data.x, data.is_observed, parameters, statistics, sums)

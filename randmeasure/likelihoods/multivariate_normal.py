@@ -1,31 +1,23 @@
 """Multivariate normal clusters, each with its own mean and full covariance."""
 
+import functools
 import math
 from typing import Any, Self
 
 import attrs
 import numpy as np
-from scipy import special
+from numpy.random import Generator
+from scipy import special, stats
 
 from randmeasure._arguments import as_floats
 from randmeasure._parameters import POSITIVE, REAL, parameter
-from randmeasure._types import Floats
-from randmeasure.likelihoods._data import centre_and_spread
+from randmeasure._types import Bools, Floats
+from randmeasure.likelihoods._atoms import Atoms, Workspace
+from randmeasure.likelihoods._data import centre_and_spread, vector_field
+from randmeasure.likelihoods._gaussian import GaussianAtoms
 from randmeasure.likelihoods._student import StudentTable
+from randmeasure.likelihoods._table import Batch
 from randmeasure.likelihoods.base import ConjugateLikelihood
-
-# Vectors and matrices are held as tuples, which are immutable, comparable and hashable.
-
-
-def _as_mean(value: Any) -> Any:
-    if value is None:
-        return None
-    mean = as_floats(value, "prior_mean")
-    if mean.ndim == 0:
-        return REAL.check(mean, "prior_mean")
-    if mean.ndim != 1 or not np.isfinite(mean).all():
-        raise ValueError(f"prior_mean must be a finite number or vector, got {mean}")
-    return tuple(mean.tolist())
 
 
 def _as_scale(value: Any) -> Any:
@@ -46,7 +38,8 @@ def _as_scale(value: Any) -> Any:
 class MultivariateNormal(ConjugateLikelihood):
     """Clusters x ~ N(μ, Σ), each with its own mean and covariance.
 
-    Σ ~ InvWishart(covariance_dof, covariance_scale) and μ ~ N(prior_mean, Σ / mean_precision).
+    Σ ~ InvWishart(covariance_dof, covariance_scale) and μ ~ N(prior_mean, Σ / mean_precision). A cluster's
+    parameters are μ and then the entries of Σ. Rows may be partly missing.
 
     Parameters
     ----------
@@ -68,7 +61,7 @@ class MultivariateNormal(ConjugateLikelihood):
     ((2.0, 4.0), 4.0, ((1.0, 0.0), (0.0, 4.0)))
     """
 
-    prior_mean: Any = attrs.field(default=None, converter=_as_mean)
+    prior_mean: Any = vector_field(REAL)
     mean_precision: float = parameter(above=0, default=0.1)
     covariance_dof: float = parameter(above=0, default=None)
     covariance_scale: Any = attrs.field(default=None, converter=_as_scale)
@@ -89,25 +82,59 @@ class MultivariateNormal(ConjugateLikelihood):
         return attrs.evolve(used, prior_mean=np.broadcast_to(mean, d), covariance_scale=scale)
 
     def statistics(self, x: Floats) -> Floats:
-        points = self._points(x)
+        points = x - np.array(self.prior_mean)
         return np.hstack([points, np.einsum("ni,nj->nij", points, points).reshape(len(x), -1)])
 
+    def _posterior_scale(self, size: int, sums: Floats) -> Floats:
+        d = len(self.prior_mean)
+        scatter = sums[d:].reshape(d, d) - np.outer(sums[:d], sums[:d]) / (self.mean_precision + size)
+        return np.asarray(self._scale + scatter)
+
+    @functools.cached_property
+    def _scale(self) -> Floats:
+        return np.array(self.covariance_scale)
+
     def log_marginal(self, size: int, sums: Floats) -> float:
-        prior_scale = np.array(self.covariance_scale)
-        d = len(prior_scale)
-        precision = self.mean_precision + size
-        scale = prior_scale + sums[d:].reshape(d, d) - np.outer(sums[:d], sums[:d]) / precision
+        d = len(self.prior_mean)
 
         def log_normalizer(dof: float, matrix: Floats) -> float:
-            return float(special.multigammaln(dof / 2, d) - dof / 2 * np.linalg.slogdet(matrix)[1])
+            return float(special.gammaln((dof - np.arange(d)) / 2).sum() - dof / 2 * np.linalg.slogdet(matrix)[1])
 
-        prior = log_normalizer(self.covariance_dof, prior_scale)
-        posterior = log_normalizer(self.covariance_dof + size, scale)
-        return posterior - prior + d / 2 * (math.log(self.mean_precision / precision) - size * math.log(math.pi))
+        prior = log_normalizer(self.covariance_dof, self._scale)
+        posterior = log_normalizer(self.covariance_dof + size, self._posterior_scale(size, sums))
+        return posterior - prior - d / 2 * (math.log1p(size / self.mean_precision) + size * math.log(math.pi))
 
-    def _points(self, x: Floats) -> Floats:
-        return x - np.array(self.prior_mean, dtype=np.float64)
+    def sample_posterior(self, size: int, sums: Floats, rng: Generator) -> Floats:
+        d, precision = len(self.prior_mean), self.mean_precision + size
+        covariance = stats.invwishart.rvs(self.covariance_dof + size, self._posterior_scale(size, sums), 1, rng)
+        noise = np.linalg.cholesky(np.atleast_2d(covariance)) @ rng.standard_normal(d)
+        return np.append(self.prior_mean + sums[:d] / precision + noise / math.sqrt(precision), covariance)
 
-    def _table(self, points: Floats, capacity: int) -> StudentTable:
-        scale = np.array(self.covariance_scale)
-        return StudentTable.allocate(self.mean_precision, self.covariance_dof, scale, len(points), capacity)
+    def sample_prior(self, rng: Generator) -> Floats:
+        d = len(self.prior_mean)
+        return self.sample_posterior(0, np.zeros(d + d * d), rng)
+
+    def log_density(self, x: Floats, parameters: Floats) -> float:
+        gap, covariance = x - parameters[: len(x)], parameters[len(x) :].reshape(len(x), len(x))
+        return float(-(gap @ np.linalg.solve(covariance, gap) + np.linalg.slogdet(math.tau * covariance)[1]) / 2)
+
+    def sample(self, parameters: Floats, rng: Generator) -> Floats:
+        d = len(self.prior_mean)
+        return np.asarray(parameters[:d] + np.linalg.cholesky(parameters[d:].reshape(d, d)) @ rng.standard_normal(d))
+
+    def _marginal(self, kept: Bools) -> "MultivariateNormal":
+        mean, dof = np.array(self.prior_mean)[kept], self.covariance_dof - (~kept).sum()
+        return MultivariateNormal(mean, self.mean_precision, dof, self._scale[np.ix_(kept, kept)])
+
+    @property
+    def _prior(self) -> tuple[Floats, float, float, Floats]:
+        return np.array(self.prior_mean), self.mean_precision, self.covariance_dof, self._scale
+
+    def _is_outside(self, x: Floats) -> Bools:
+        return np.asarray((np.abs(x - self.prior_mean) > 1e154).any(axis=1))  # where a square does not fit a float
+
+    def _table(self, batch: Batch, x: Floats) -> StudentTable:
+        return StudentTable.allocate(batch, x, *self._prior)
+
+    def _atoms(self, work: Workspace, data: Any) -> Atoms:
+        return GaussianAtoms.allocate(work, data, *self._prior)

@@ -1,21 +1,50 @@
 """Normal clusters on the line, each with its own mean and variance."""
 
 import math
-from typing import Self
+from typing import Any, Self
 
 import attrs
 import numpy as np
+from numpy.random import Generator
 
+from randmeasure._compile import inlined
 from randmeasure._parameters import parameter
 from randmeasure._types import Floats
+from randmeasure.likelihoods._atoms import Atoms, Workspace
 from randmeasure.likelihoods._data import centre_and_spread, require_one_column
+from randmeasure.likelihoods._gaussian import GaussianAtoms
 from randmeasure.likelihoods._student import StudentTable
+from randmeasure.likelihoods._table import Batch
 from randmeasure.likelihoods.base import ConjugateLikelihood
+
+
+@inlined
+def log_normal(x: float, mean: float, variance: float) -> float:
+    """The log density of N(mean, variance)."""
+    return -((x - mean) ** 2 / variance + math.log(math.tau * variance)) / 2
+
+
+@inlined
+def log_inverse_gamma(x: float, shape: float, scale: float) -> float:
+    """The log density of InvGamma(shape, scale), for x > 0."""
+    return shape * math.log(scale) - math.lgamma(shape) - (shape + 1) * math.log(x) - scale / x
+
+
+@inlined
+def _log_upper_tail(z: float) -> float:
+    if z < 0:
+        return math.log1p(-math.erfc(-z / math.sqrt(2)) / 2)
+    if z < 35:
+        return math.log(math.erfc(z / math.sqrt(2)) / 2)
+    w = 1 / (z * z)  # erfc is about to underflow
+    return -(z * z + math.log(math.tau)) / 2 - math.log(z) + math.log1p(-w * (1 - 3 * w * (1 - 5 * w * (1 - 7 * w))))
 
 
 @attrs.frozen
 class Normal(ConjugateLikelihood):
     """x ~ N(μ, v), with v ~ InvGamma(variance_shape, variance_scale), μ ~ N(prior_mean, v / mean_precision).
+
+    A cluster's parameters are (μ, v).
 
     Parameters
     ----------
@@ -46,7 +75,7 @@ class Normal(ConjugateLikelihood):
         return self._with_defaults(prior_mean=centre, variance_scale=self.variance_shape * spread**2 / 12)
 
     def statistics(self, x: Floats) -> Floats:
-        return np.hstack([self._points(x), self._points(x) ** 2])
+        return np.hstack([x - self.prior_mean, (x - self.prior_mean) ** 2])
 
     def log_marginal(self, size: int, sums: Floats) -> float:
         precision = self.mean_precision + size
@@ -56,17 +85,45 @@ class Normal(ConjugateLikelihood):
         posterior = shape * math.log(scale) - math.lgamma(shape)
         return prior - posterior + (math.log(self.mean_precision / precision) - size * math.log(math.tau)) / 2
 
-    def sample_prior(self, rng: np.random.Generator) -> tuple[float, float]:
+    def sample_posterior(self, size: int, sums: Floats, rng: Generator) -> tuple[float, float]:
+        precision = self.mean_precision + size
+        scale = self.variance_scale + (sums[1] - sums[0] ** 2 / precision) / 2
+        variance = scale / rng.standard_gamma(self.variance_shape + size / 2)
+        return rng.normal(self.prior_mean + sums[0] / precision, math.sqrt(variance / precision)), variance
+
+    def log_density(self, x: Floats, parameters: Floats) -> float:
+        return log_normal(x[0], parameters[0], parameters[1])
+
+    def log_cdf(self, value: float, parameters: Floats) -> float:
+        """log P(x ≤ value), for `Censored`."""
+        return _log_upper_tail((parameters[0] - value) / math.sqrt(parameters[1]))
+
+    def log_survival(self, value: float, parameters: Floats) -> float:
+        """log P(x > value), for `Censored`."""
+        return _log_upper_tail((value - parameters[0]) / math.sqrt(parameters[1]))
+
+    def log_prior(self, parameters: Floats) -> float:
+        mean, variance = parameters[0], parameters[1]
+        if not variance > 0:
+            return -math.inf
+        log_mean = log_normal(mean, self.prior_mean, variance / self.mean_precision)
+        return log_mean + log_inverse_gamma(variance, self.variance_shape, self.variance_scale)
+
+    def sample_prior(self, rng: Generator) -> tuple[float, float]:
         variance = self.variance_scale / rng.standard_gamma(self.variance_shape)
         return rng.normal(self.prior_mean, math.sqrt(variance / self.mean_precision)), variance
 
-    def sample(self, parameters: Floats, rng: np.random.Generator) -> float:
+    def sample(self, parameters: Floats, rng: Generator) -> float:
         return float(rng.normal(parameters[0], math.sqrt(parameters[1])))
 
-    def _points(self, x: Floats) -> Floats:
-        return x - self.prior_mean
-
-    def _table(self, points: Floats, capacity: int) -> StudentTable:
+    @property
+    def _prior(self) -> tuple[Floats, float, float, Floats]:
         # InvGamma(a, b) is the inverse Wishart of one dimension with 2a degrees of freedom and scale 2b.
-        dof, scale = 2 * self.variance_shape, np.array([[2 * self.variance_scale]])
-        return StudentTable.allocate(self.mean_precision, dof, scale, len(points), capacity)
+        scale = np.array([[2 * self.variance_scale]])
+        return np.array([self.prior_mean]), self.mean_precision, 2 * self.variance_shape, scale
+
+    def _table(self, batch: Batch, x: Floats) -> StudentTable:
+        return StudentTable.allocate(batch, x, *self._prior)
+
+    def _atoms(self, work: Workspace, data: Any) -> Atoms:
+        return GaussianAtoms.allocate(work, data, *self._prior)

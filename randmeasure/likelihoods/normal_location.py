@@ -5,17 +5,21 @@ from typing import Self
 
 import attrs
 import numpy as np
+from numpy.random import Generator
 
+from randmeasure._numerics.elementary import log1p
+from randmeasure._numerics.lanes import by_column, group, where
 from randmeasure._parameters import parameter
-from randmeasure._types import Floats, Ints
+from randmeasure._types import Floats
 from randmeasure.likelihoods._data import centre_and_spread, require_one_column
-from randmeasure.likelihoods._table import LEAST_REMAINDER, ClusterTable
+from randmeasure.likelihoods._table import LEAST_REMAINDER, Batch, ClusterTable
 from randmeasure.likelihoods.base import ConjugateLikelihood
+from randmeasure.likelihoods.normal import log_normal
 
 
 @attrs.frozen
 class NormalLocation(ConjugateLikelihood):
-    """x ~ N(μ, sd²), with μ ~ N(prior_mean, prior_sd²).
+    """x ~ N(μ, sd²), with μ ~ N(prior_mean, prior_sd²). A cluster's parameters are (μ,).
 
     Parameters
     ----------
@@ -42,50 +46,58 @@ class NormalLocation(ConjugateLikelihood):
         return self._with_defaults(sd=spread / 4, prior_mean=centre, prior_sd=spread)
 
     def statistics(self, x: Floats) -> Floats:
-        return np.hstack([self._points(x), self._points(x) ** 2])
+        points = (x - self.prior_mean) / self.sd
+        return np.hstack([points, points**2])
 
     def log_marginal(self, size: int, sums: Floats) -> float:
         weight = (self.sd / self.prior_sd) ** 2
         squares: float = sums[1] - sums[0] ** 2 / (weight + size)
         return -(squares + math.log1p(size / weight) + size * math.log(math.tau)) / 2 - size * math.log(self.sd)
 
-    def _points(self, x: Floats) -> Floats:
-        return (x - self.prior_mean) / self.sd
+    def sample_posterior(self, size: int, sums: Floats, rng: Generator) -> tuple[float]:
+        precision = (self.sd / self.prior_sd) ** 2 + size
+        return (self.prior_mean + self.sd * rng.normal(sums[0] / precision, 1 / math.sqrt(precision)),)
 
-    def _table(self, points: Floats, capacity: int) -> ClusterTable:
-        mean_variances = 1 / ((self.sd / self.prior_sd) ** 2 + np.arange(len(points) + 1))
-        log_peaks = -(np.log1p(mean_variances) + math.log(math.tau)) / 2 - math.log(self.sd)
-        return _LocationTable(mean_variances, 0.5 / (1 + mean_variances), log_peaks, np.empty(capacity))
+    def log_density(self, x: Floats, parameters: Floats) -> float:
+        return log_normal(x[0], parameters[0], self.sd**2)
+
+    def sample_prior(self, rng: Generator) -> tuple[float]:
+        return (rng.normal(self.prior_mean, self.prior_sd),)
+
+    def sample(self, parameters: Floats, rng: Generator) -> float:
+        return float(rng.normal(parameters[0], self.sd))
+
+    def _table(self, batch: Batch, x: Floats) -> ClusterTable:
+        points, log_peak = by_column(x, self.prior_mean)[0] / self.sd, -math.log(math.tau) / 2 - math.log(self.sd)
+        return _LocationTable(
+            batch, points, (self.sd / self.prior_sd) ** 2, log_peak, *np.zeros((2, len(batch.scores)))
+        )
 
 
 @attrs.frozen(eq=False)
 class _LocationTable(ClusterTable):
     """In units of sd from the prior mean, the predictive is N(v Σx, 1 + v), where v is the variance of μ."""
 
-    mean_variances: Floats  # v; this and the next two are by size
-    half_precisions: Floats
-    log_peaks: Floats
+    points: Floats
+    prior_weight: float
+    log_peak: float
+    sizes: Floats
     sums: Floats
 
     def clear(self, slot: int) -> None:
-        self.sums[slot] = 0.0
+        self.sizes[slot] = self.sums[slot] = 0.0
 
-    def add(self, slot: int, size: int, point: Floats) -> None:
-        self.sums[slot] += point[0]
+    def change(self, slot: int, row: int, sign: int) -> None:
+        self.sizes[slot] += sign
+        self.sums[slot] += sign * self.points[row]
 
-    def remove(self, slot: int, size: int, point: Floats) -> None:
-        self.sums[slot] -= point[0]
-
-    def log_predictive(self, sizes: Ints, count: int, point: Floats, out: Floats) -> None:
-        for slot in range(count):
-            out[slot] = self._log_density(sizes[slot], self.sums[slot], point[0])
-
-    def log_predictive_without(self, slot: int, size: int, point: Floats) -> float:
-        rest = self.sums[slot] - point[0]
-        if abs(rest) < LEAST_REMAINDER * abs(point[0]):
-            return math.nan
-        return self._log_density(size, rest, point[0])
-
-    def _log_density(self, size: int, total: float, value: float) -> float:
-        deviation = value - self.mean_variances[size] * total
-        return float(self.log_peaks[size] - self.half_precisions[size] * deviation**2)
+    def score(self, first: int, start: int, stop: int, step: int) -> None:
+        values, lanes = self.points[group(first)], group(0)
+        for slot in range(start, stop, step):
+            removed = where(self.batch.owns[lanes] == slot, 1.0, 0.0)
+            rest, least = self.sums[slot] - removed * values, LEAST_REMAINDER * removed * values
+            variance = 1.0 / (self.prior_weight + (self.sizes[slot] - removed))
+            gap = values - variance * rest
+            score = self.log_peak - 0.5 * (log1p(variance) + gap * gap / (1.0 + variance))
+            is_spoilt = rest * rest < (least * least if self.sizes[slot] > 1 else 0.0)
+            self.batch.scores[slot][lanes] = where(is_spoilt, math.nan, score)

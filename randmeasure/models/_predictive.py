@@ -1,104 +1,124 @@
-"""The posterior predictive density of a conjugate mixture.
+"""The posterior predictive density of a mixture.
 
 Averaged over the draws it is one long finite mixture, with a term for each cluster of each draw and one for
 each draw's new cluster. The terms of many draws are pooled in one table, so that scoring is vectorized.
 """
 
+import itertools
 import math
+from collections.abc import Iterator
+from typing import Any
 
 import attrs
 import numpy as np
-from numpy.typing import NDArray
 
 from randmeasure._compiled import Compilable, bind
-from randmeasure._numerics.elementary import exp_of_negative, padded
-from randmeasure._types import Floats, Ints
-from randmeasure.likelihoods import ConjugateLikelihood
-from randmeasure.likelihoods._table import ClusterTable, scores_per_call
-from randmeasure.processes import PartitionProcess
+from randmeasure._numerics.elementary import exp_of_negative, log
+from randmeasure._numerics.lanes import GROUP, group, maximum, padded
+from randmeasure._types import Bools, Floats, Ints
+from randmeasure.likelihoods import Likelihood, Product
+from randmeasure.likelihoods._factors import Factorization
+from randmeasure.likelihoods._table import link_table, scores_per_call
 from randmeasure.samplers._priors import prior_for
 
-_POOLED_SLOTS = 2048
-_SCORES_PER_ADDITION = 5  # what adding a point to a cluster costs
-
-
-def log_predictive_density(
-    process: PartitionProcess,
-    likelihood: ConjugateLikelihood,
-    data: Floats,
-    labels: NDArray[np.int32],
-    num_clusters: Ints,
-    log_u: Floats,
-    x: Floats,
-) -> Floats:
-    """Log density at each row of `x`, averaged over the partitions `labels` of shape (draws, n)."""
-    points, new_points = likelihood._points(data), likelihood._points(x)
-    in_support = np.isfinite(new_points).all(axis=1)
-    new_points = new_points[in_support]
-    n, width = points.shape
-    most_terms = int(num_clusters.max()) + 1
-    prior, total = prior_for(process, n), 0.0
-    budget = scores_per_call(width)
-    pooled_draws = max(1, min(_POOLED_SLOTS // most_terms, int(budget / (_SCORES_PER_ADDITION * n))))
-    capacity = padded(pooled_draws * most_terms)
-    table, scratch = likelihood._table(points, capacity), np.zeros(capacity)
-    block = math.ceil(budget / capacity)
-
-    log_sums = np.full(len(new_points), -math.inf)
-    for first in range(0, len(labels), pooled_draws):
-        pool = slice(first, first + pooled_draws)
-        terms = num_clusters[pool] + 1
-        offsets = np.cumsum(terms) - terms
-        sizes = np.zeros(capacity, dtype=np.int64)
-        pooled = _Pool(
-            table, points, labels[pool] + offsets[:, None], sizes, np.zeros(terms.sum()), new_points, scratch, log_sums
-        )
-        bind(pooled.fill)()
-        for offset, count, prior.log_u in zip(offsets, terms, log_u[pool], strict=True):
-            pooled.log_weights[offset : offset + count] = prior.log_predictive(sizes[offset : offset + count - 1])
-        total += np.exp(pooled.log_weights).sum()
-        accumulate = bind(pooled.accumulate)
-        for start in range(0, len(new_points), block):
-            accumulate(start, min(start + block, len(new_points)))
-    log_densities = np.full(len(x), -math.inf)
-    log_densities[in_support] = log_sums - math.log(total)
-    if np.isnan(log_densities).any():
-        row = np.isnan(log_densities).argmax()
-        raise FloatingPointError(f"the density of {likelihood!r} at row {row} of x, {x[row]}, is NaN")
-    return log_densities
+_POOLED_SLOTS = 512
+_SCORES_PER_ADDITION = 5  # what adding a row to a cluster costs
+_FEWEST_PRIOR_DRAWS = 4000  # for the new-cluster term of a likelihood that is not conjugate
 
 
 @attrs.frozen(eq=False)
 class _Pool(Compilable):
-    table: ClusterTable
-    points: Floats
-    slots: Ints
-    sizes: Ints
-    log_weights: Floats
-    new_points: Floats
-    terms: Floats
-    log_sums: Floats
+    table: Any
+    scores: Floats
+    slots: Ints  # (draws, n)
+    log_weights: Floats  # by slot
+    log_sums: Floats  # of the new rows, which follow the data
 
     def fill(self) -> None:
-        for slot in range(len(self.sizes)):
+        for slot in range(len(self.scores)):
             self.table.clear(slot)
-        for i in range(len(self.points)):
+        for row in range(self.slots.shape[1]):
             for draw in range(len(self.slots)):  # innermost, as updates of different draws do not wait for each other
-                slot = self.slots[draw, i]
-                self.table.add(slot, self.sizes[slot], self.points[i])
-                self.sizes[slot] += 1
+                self.table.change(self.slots[draw, row], row, 1)
 
-    def accumulate(self, start: int, stop: int) -> None:
-        count, terms, log_sums = len(self.log_weights), self.terms, self.log_sums
-        for i in range(start, stop):
-            self.table.log_predictive(self.sizes, count, self.new_points[i], terms)
-            top = max(log_sums[i], -1e308)  # finite, so that terms that are all −inf add up to 0
+    def accumulate(self, start: int, stop: int, count: int) -> None:
+        lanes, scores, n = group(0), self.scores, self.slots.shape[1]
+        for first in range(start, stop, GROUP):
+            self.table.score(n + first, 0, count, 1)
+            earlier = self.log_sums[group(first)]
+            top = maximum(earlier, -1e308)  # finite, so that terms that are all −inf add up to 0
             for slot in range(count):
-                terms[slot] += self.log_weights[slot]
-                top = max(top, terms[slot])
+                top = maximum(top, scores[slot][lanes] + self.log_weights[slot])
+            total = exp_of_negative(earlier - top)
             for slot in range(count):
-                terms[slot] = exp_of_negative(terms[slot] - top)
-            total = math.exp(log_sums[i] - top)
-            for slot in range(count):
-                total += terms[slot]
-            log_sums[i] = top + np.log(total)
+                total += exp_of_negative(scores[slot][lanes] + self.log_weights[slot] - top)
+            self.log_sums[group(first)] = top + log(total)
+
+
+def _observing(likelihood: Likelihood, kept: Bools) -> Likelihood:
+    """The likelihood of the kept columns, where the others are gaps in factors that can integrate them out."""
+    if kept.all():
+        return likelihood
+    places, factors = np.cumsum(kept) - 1, likelihood._factors(len(kept))
+    parts = [factor if kept[own].all() else factor._marginal(kept[own]) for factor, own in factors]
+    return Product(parts, [places[own][kept[own]].tolist() for _, own in factors])
+
+
+def log_predictive_density(fit: Any, x: Floats) -> Floats:
+    """Log density at each row of `x`, of its observed entries, averaged over the draws of a `MixtureFit`."""
+    factors, gaps = Factorization.of(fit.likelihood, x), np.zeros(x.shape, dtype=bool)
+    for part in factors.data:
+        gaps[:, part.places] = part.is_imputed
+    log_densities, is_inside = np.full(len(x), -math.inf), ~factors.is_outside().any(axis=1)
+    for pattern in np.unique(gaps[is_inside], axis=0) if gaps.any() else gaps[is_inside][:1]:
+        rows = is_inside & (gaps == pattern).all(axis=1)
+        log_densities[rows] = _log_density(fit, x[rows], ~pattern)
+    if np.isnan(log_densities).any():
+        row = np.isnan(log_densities).argmax()
+        raise FloatingPointError(f"the density of {fit.likelihood!r} at row {row} of x, {x[row]}, is NaN")
+    return log_densities
+
+
+def _log_density(fit: Any, x: Floats, kept: Bools) -> Floats:
+    (n, d), log_sums, mass = fit.data.shape, np.full(padded(len(x)), -math.inf), 0.0
+    prior, rng = prior_for(fit.process, n, fit._process_varies), np.random.default_rng(0)
+    fitted, budget = Factorization.of(fit.likelihood, fit.data), scores_per_call(d)
+    varies = fitted.is_incomplete or fit._likelihood_varies
+    count = fit.labels.shape[0] * fit.labels.shape[1]
+    new = -(-_FEWEST_PRIOR_DRAWS // count) if fitted.num_parameters else 1
+    most_terms = int(fit.num_clusters.max()) + new
+    pooled = 1 if varies else max(1, min(_POOLED_SLOTS // most_terms, int(budget / (_SCORES_PER_ADDITION * n))))
+    capacity = padded(pooled * most_terms)
+    log_weights, parameters = np.zeros(capacity), np.zeros((capacity, fitted.num_parameters))
+    slots, table = np.zeros((pooled, n), dtype=np.int64), None
+
+    for draws in _batched(fit._draws(), pooled):
+        if varies or table is None:
+            fitted = fitted.with_likelihood(draws[0].likelihood)
+            fitted.impute(draws[0].imputed)
+            rows = np.vstack([fitted.completed(), x])[:, kept]
+            factors = Factorization.of(_observing(fitted.likelihood, kept), rows, fitted.spreads)
+            table = factors.table(capacity, parameters)
+            linked = link_table(table)
+        used, log_weights[:] = 0, -math.inf
+        for slot_row, draw in zip(slots, draws, strict=False):
+            if draw.process is not prior.process:
+                prior.become(draw.process)
+            sizes, prior.latent, slot_row[:] = np.bincount(draw.labels), draw.latent, draw.labels + used
+            weights, stop = prior.log_predictive(sizes, draw.sticks), used + len(sizes)
+            log_weights[used:stop], log_weights[stop : stop + new] = weights[:-1], weights[-1] - math.log(new)
+            if fitted.num_parameters:
+                parameters[used : stop + new] = [*draw.parameters, *(fitted.draw_parameters(rng) for _ in range(new))]
+            used = stop + new
+        mass += np.exp(log_weights).sum()
+        pool = _Pool(linked, table.batch.scores, slots[: len(draws)], log_weights, log_sums)
+        bind(pool.fill)()
+        accumulate, block = bind(pool.accumulate), padded(math.ceil(budget / capacity))
+        for start in range(0, len(x), block):
+            accumulate(start, min(start + block, len(x)), used)
+    # Given a latent U the weights sum to 1 only on average, and this makes the density integrate to 1 exactly.
+    return log_sums[: len(x)] - math.log(mass)
+
+
+def _batched(items: Iterator[Any], size: int) -> Iterator[list[Any]]:
+    return iter(lambda: list(itertools.islice(items, size)), [])

@@ -9,14 +9,14 @@ from scipy import spatial
 
 from randmeasure._arguments import as_count, as_counts
 from randmeasure._types import Floats, Ints
-from randmeasure.likelihoods._data import centre_and_spread
+from randmeasure.likelihoods._data import standardized
 from randmeasure.processes import PartitionProcess
-from randmeasure.samplers._priors import LatentPrior, StickPrior, prior_for
+from randmeasure.samplers._priors import LatentPrior, prior_for
 
 _MOST_DEFAULT_CLUSTERS = 20
 
 
-def starting_labels(process: PartitionProcess, x: Floats, init: Any, rng: np.random.Generator) -> Ints:
+def starting_labels(process: PartitionProcess, likelihood: Any, x: Floats, init: Any, rng: np.random.Generator) -> Ints:
     """Labels that use each of 0, ..., K − 1 and that the process allows."""
     n = len(x)
     candidates: Iterable[Ints]
@@ -35,7 +35,7 @@ def starting_labels(process: PartitionProcess, x: Floats, init: Any, rng: np.ran
             raise ValueError(f"init must be a number of clusters or {n} labels, got shape {given.shape}")
         candidates = [np.unique(given, return_inverse=True)[1]]
     for labels in candidates:
-        if _is_possible(process, np.bincount(labels), rng):
+        if _is_possible(process, np.bincount(labels)):
             return labels
     raise ValueError(
         f"the starting partition, with block sizes {np.bincount(labels)}, is impossible under {process!r}. "
@@ -43,18 +43,14 @@ def starting_labels(process: PartitionProcess, x: Floats, init: Any, rng: np.ran
     )
 
 
-def _is_possible(process: PartitionProcess, sizes: Ints, rng: np.random.Generator) -> bool:
+def _is_possible(process: PartitionProcess, sizes: Ints) -> bool:
     prior = prior_for(process, int(sizes.sum()))
-    if isinstance(prior, StickPrior):
-        prior.start(sizes, rng)
-    return isinstance(prior, LatentPrior) or prior.log_prob(sizes) > -math.inf
+    return isinstance(prior, LatentPrior) or prior.log_prob(sizes, np.arange(len(sizes))) > -math.inf
 
 
 def _around_random_rows(x: Floats, count: int, rng: np.random.Generator) -> Ints:
     """Each row joins the nearest of `count` rows chosen at random, with the columns standardized."""
-    centre, spread = centre_and_spread(x)
-    standardized = (x - centre) / spread
-    rows = rng.choice(len(x), count, replace=False)
-    labels: Ints = spatial.KDTree(standardized[rows]).query(standardized)[1].astype(np.int64)
+    points, rows = standardized(x), rng.choice(len(x), count, replace=False)
+    labels: Ints = spatial.KDTree(points[rows]).query(points)[1].astype(np.int64)
     labels[rows] = np.arange(count)  # tied rows would otherwise leave a cluster empty
     return labels

@@ -1,18 +1,32 @@
 """A mixture whose clusters follow any partition process."""
 
+import types
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import attrs
 import numpy as np
 
+from randmeasure._arguments import as_count
+from randmeasure._numerics.labels import batches, renumber
 from randmeasure._types import Floats, Seed
-from randmeasure.likelihoods import ConjugateLikelihood, Likelihood
-from randmeasure.likelihoods._data import as_observations
-from randmeasure.models._driver import run_chains
+from randmeasure.likelihoods import Likelihood
+from randmeasure.likelihoods._data import Column, as_columns
+from randmeasure.likelihoods._factors import Factorization
+from randmeasure.models._default_sampler import default_sampler
+from randmeasure.models._driver import run_chains, streams
 from randmeasure.models._start import starting_labels
 from randmeasure.models.mixture_fit import MixtureFit
 from randmeasure.processes import PartitionProcess
-from randmeasure.samplers import Chain, CollapsedGibbs, Sampler, Sequence
+from randmeasure.samplers import Chain, Sampler, Sequence, Slice
+from randmeasure.samplers._hyperpriors import Hyperprior, as_law
+from randmeasure.samplers._priors import prior_for
+
+
+def _as_laws(hyperpriors: Any) -> dict[str, Any]:
+    if not isinstance(hyperpriors, Mapping | None):
+        raise TypeError(f"hyperpriors must be a dict, such as {{'concentration': stats.gamma(2)}}, got {hyperpriors!r}")
+    return {name: as_law(name, law) for name, law in (hyperpriors or {}).items()}
 
 
 def _require_instance(value: Any, kind: type, name: str, example: str) -> None:
@@ -30,6 +44,10 @@ class Mixture:
         The prior on the partition. It must have no `base`.
     likelihood : Likelihood
         The kernel, with the prior on its parameters. That prior is the mixture's base measure.
+    hyperpriors : dict, optional
+        From the name of a number to a SciPy distribution, given that the value is allowed. A bare name is the
+        process's own, and others are dotted paths, such as ``"likelihood.prior_mean"``. The supplied number is then
+        the starting value. Every other number stays fixed.
 
     Examples
     --------
@@ -41,6 +59,7 @@ class Mixture:
 
     process: PartitionProcess
     likelihood: Likelihood
+    hyperpriors: dict[str, Any] = attrs.field(default=None, converter=_as_laws, hash=False)
 
     def __attrs_post_init__(self) -> None:
         _require_instance(self.process, PartitionProcess, "process", "rm.DirichletProcess(1.0)")
@@ -50,6 +69,9 @@ class Mixture:
                 f"process must have base=None, as the likelihood's prior is the mixture's base measure, "
                 f"got {self.process!r}"
             )
+        for name, law in self.hyperpriors.items():
+            if not str(name).startswith("likelihood."):  # those wait for the defaults that the data set
+                Hyperprior.of(name, law, self)
 
     def fit(
         self,
@@ -66,13 +88,13 @@ class Mixture:
         Parameters
         ----------
         x : array_like of shape (n,) or (n, d)
-            Finite numbers, one row an observation.
+            One row an observation. NaN, None and pandas' NA mean missing.
         draws, warmup : int
             Sweeps that each chain keeps, and that it discards before them.
         chains : int
             Independent chains, each with a random stream and a start of its own.
-        sampler : Sampler, optional
-            By default ``rm.samplers.CollapsedGibbs()``.
+        sampler : Sampler or list of them, optional
+            By default a composition that suits the model and the size of the data; see ``fit.sampler``.
         init : int or array_like of shape (n,), optional
             A number of clusters, formed around rows chosen at random, or labels. By default √n clusters, or
             20 or as many as the process allows if that is fewer.
@@ -83,26 +105,61 @@ class Mixture:
         -------
         MixtureFit
         """
-        likelihood, x = self._read(x)
-        chosen = CollapsedGibbs() if sampler is None else Sequence(sampler)
+        draws, warmup, chains = as_count(draws, "draws", 1), as_count(warmup, "warmup"), as_count(chains, "chains", 1)
+        columns = as_columns(x)
+        factors, data = self._read_columns(columns)
+        process, likelihood, hyperpriors = self._with_hyperpriors(factors.likelihood)
+        chosen = default_sampler(prior_for(process, len(data)), factors) if sampler is None else Sequence(sampler)
+        if factors.is_incomplete and not chosen.imputes:
+            chosen += Slice()
+        del factors  # it holds a copy of the data
 
-        def start(stream: np.random.Generator) -> Any:
-            return Chain(self.process, likelihood, x, starting_labels(self.process, x, init, stream), stream)
+        def starts() -> Iterator[Chain]:
+            for stream in streams(rng, chains):
+                labels = starting_labels(process, likelihood, data, init, stream)
+                yield Chain(process, likelihood, data, labels, stream, hyperpriors)
 
-        traces = run_chains(chosen, start, len(x), draws=draws, warmup=warmup, chains=chains, rng=rng)
-        for array in (x, *traces):
+        traces = run_chains(
+            chosen, starts(), chains=chains, draws=draws, warmup=warmup, ragged=("parameters", "sticks")
+        )
+        rows = traces.details["labels"].reshape(-1, len(data))
+        for some in batches(*rows.shape):
+            renumber(rows[some])
+        for array in (data, *traces.summaries.values(), *traces.details.values()):
             array.flags.writeable = False
-        return MixtureFit(self.process, likelihood, x, *traces)
+        names = tuple(column.label for column in columns)
+        return MixtureFit(process, likelihood, data, names, chosen, hyperpriors, traces)
+
+    def _with_hyperpriors(self, likelihood: Likelihood) -> tuple[Any, Any, tuple[Hyperprior, ...]]:
+        """The process and the likelihood at their starting values, and the hyperpriors."""
+        parts = types.SimpleNamespace(process=self.process, likelihood=likelihood)
+        hyperpriors = tuple(Hyperprior.of(name, law, parts) for name, law in self.hyperpriors.items())
+        for hyperprior in hyperpriors:
+            setattr(parts, hyperprior.root, hyperprior.with_possible_start(getattr(parts, hyperprior.root)))
+        return parts.process, parts.likelihood, hyperpriors
 
     def _read(self, x: Any) -> tuple[Likelihood, Floats]:
-        x = as_observations(x)
-        if len(x) == 0:
+        factors, data = self._read_columns(as_columns(x))
+        return factors.likelihood, data
+
+    def _read_columns(self, columns: list[Column]) -> tuple[Factorization, Floats]:
+        if len(columns[0].values) == 0:
             raise ValueError("x must have at least one observation, got none")
-        likelihood = self.likelihood.for_data(x)
-        if not isinstance(likelihood, ConjugateLikelihood):
-            raise TypeError(f"a mixture needs a ConjugateLikelihood, got {likelihood!r}")
-        outside = ~np.isfinite(likelihood._points(x)).all(axis=1)
-        if outside.any():
-            row = outside.argmax()
-            raise ValueError(f"row {row} of x, {x[row]}, is outside the support of {likelihood!r}")
-        return likelihood, x
+        likelihood, data = self.likelihood._read(columns)
+        factors = Factorization.of(likelihood, data)
+        factors.require_no_gaps(columns)
+        if not factors.has_atoms and (factors.is_incomplete or not likelihood.is_conjugate):
+            raise TypeError(
+                f"every conjugate part of {likelihood!r} must define sample_posterior and log_density, "
+                "as another part is not conjugate or has rows that are partly missing"
+            )
+        for row, factor in np.argwhere(factors.is_outside())[:1]:
+            own = [columns[place] for place in factors.data[factor].places if place < len(columns)]
+            values, labels = [column.values.item(row) for column in own], [column.label for column in own]
+            where = (
+                f"{values[0]!r} in row {row}, column {labels[0]!r}"
+                if len(own) == 1
+                else f"{values} in row {row}, columns {labels}"
+            )
+            raise ValueError(f"x has {where}, which is outside the support of {factors.factors[factor]!r}")
+        return factors, data

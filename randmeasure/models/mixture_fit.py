@@ -1,18 +1,38 @@
 """The result of fitting a mixture."""
 
-from typing import Any, cast
+from collections.abc import Hashable, Iterator
+from typing import Any, NamedTuple
 
 import attrs
 import numpy as np
 from numpy.typing import NDArray
 
 from randmeasure._types import Floats, Ints
-from randmeasure.likelihoods import ConjugateLikelihood, Likelihood
-from randmeasure.likelihoods._data import as_observations
+from randmeasure.likelihoods import Censored, Likelihood
+from randmeasure.likelihoods._data import Column, as_columns
+from randmeasure.likelihoods._factors import Factorization
+from randmeasure.models._driver import Traces
 from randmeasure.models._predictive import log_predictive_density
 from randmeasure.processes import PartitionProcess
+from randmeasure.samplers import Sampler
+from randmeasure.samplers._hyperpriors import Hyperprior
 
-_BY_VALUE = attrs.cmp_using(eq=np.array_equal)
+
+class Draw(NamedTuple):
+    """One state of a chain. The arrays that the model has no use for are empty."""
+
+    process: PartitionProcess
+    likelihood: Likelihood
+    latent: tuple[float, ...]
+    labels: NDArray[np.int32]
+    parameters: Floats
+    sticks: Ints
+    imputed: Floats
+
+
+def _have_equal_draws(first: Traces, second: Traces) -> bool:
+    one, other = (traces.summaries | traces.details for traces in (first, second))
+    return one.keys() == other.keys() and all(np.array_equal(one[name], other[name]) for name in one)
 
 
 @attrs.frozen(repr=False)
@@ -26,11 +46,11 @@ class MixtureFit:
     likelihood : Likelihood
         The likelihood with the values that were used, those set from the data included.
     data : ndarray of shape (n, d)
-        A copy of the observations.
-    labels : ndarray of shape (chains, draws, n)
-        Each observation's cluster, numbered from 0 by first appearance within each draw.
-    num_clusters : ndarray of shape (chains, draws)
-        The number of clusters in each draw.
+        A copy of the observations as numbers, with NaN where they are missing.
+    columns : tuple
+        The columns' names, or their positions.
+    sampler : Sampler
+        The sampler that was used.
 
     Examples
     --------
@@ -42,17 +62,81 @@ class MixtureFit:
 
     process: PartitionProcess
     likelihood: Likelihood
-    data: Floats = attrs.field(eq=_BY_VALUE, hash=False)
-    labels: NDArray[np.int32] = attrs.field(eq=_BY_VALUE, hash=False)
-    num_clusters: Ints = attrs.field(eq=_BY_VALUE, hash=False)
-    _log_u: Floats = attrs.field(eq=_BY_VALUE, hash=False)
+    data: Floats = attrs.field(eq=attrs.cmp_using(lambda a, b: np.array_equal(a, b, equal_nan=True)), hash=False)
+    columns: tuple[Hashable, ...]
+    sampler: Sampler
+    _hyperpriors: tuple[Hyperprior, ...] = attrs.field(eq=False)
+    _traces: Traces = attrs.field(eq=attrs.cmp_using(_have_equal_draws), hash=False)
 
     def __repr__(self) -> str:
-        chains, draws, n = self.labels.shape
+        chains, draws = self.num_clusters.shape
+        thinned = f" (labels kept of one in {self.thinning})" if self.thinning > 1 else ""
         return (
-            f"<MixtureFit of {self.process!r} and {self.likelihood!r}: n={n}, chains={chains}, "
-            f"draws={draws}, {self.num_clusters.mean():.3g} clusters on average>"
+            f"<MixtureFit of {self.process!r} and {self.likelihood!r}: n={len(self.data)}, chains={chains}, "
+            f"draws={draws}{thinned}, {self.num_clusters.mean():.3g} clusters on average>"
         )
+
+    @property
+    def labels(self) -> NDArray[np.int32]:
+        """Each observation's cluster, numbered from 0 by first appearance, of shape (chains, draws / thinning, n)."""
+        return self._traces.details["labels"]
+
+    @property
+    def num_clusters(self) -> Ints:
+        """The number of clusters in every draw, of shape (chains, draws)."""
+        return self._traces.summaries["num_clusters"]
+
+    @property
+    def hyperparameters(self) -> dict[str, Floats]:
+        """Every draw of each number that has a hyperprior, of shape (chains, draws, ...)."""
+        return {each.name: self._traces.summaries[each.name] for each in self._hyperpriors}
+
+    @property
+    def thinning(self) -> int:
+        """`labels` are of one draw in so many. It is 1 unless they would pass ``rm.limits.stored_draws``."""
+        return self._traces.thinning
+
+    @property
+    def _process_varies(self) -> bool:
+        return any(each.is_of_process for each in self._hyperpriors)
+
+    @property
+    def _likelihood_varies(self) -> bool:
+        return not all(each.is_of_process for each in self._hyperpriors)
+
+    def _draws(self) -> Iterator[Draw]:
+        """The draws whose labels are kept, chain by chain."""
+        summaries, details, start, nothing = self._traces.summaries, self._traces.details, 0, np.zeros(0)
+        for chain, kept in np.ndindex(self.labels.shape[:2]):
+            draw, parts = (chain, kept * self.thinning), {"process": self.process, "likelihood": self.likelihood}
+            for each in self._hyperpriors:
+                parts[each.root] = each.put_in(parts[each.root], summaries[each.name][draw])
+            clusters = slice(start, start := start + self.num_clusters[draw])
+            yield Draw(
+                **parts,  # type: ignore[arg-type]
+                latent=tuple(summaries["latent"][draw].tolist()),
+                labels=self.labels[chain, kept],
+                parameters=details.get("parameters", nothing)[clusters],
+                sticks=details.get("sticks", nothing)[clusters],
+                imputed=details["imputed"][chain, kept] if "imputed" in details else nothing,
+            )
+
+    def _columns_of(self, x: Any) -> list[Column]:
+        """New observations, with their columns in the order of those that were fitted."""
+        d, is_censored = self.data.shape[1], isinstance(self.likelihood, Censored)
+        is_one_row = np.ndim(x) == 0 or (np.shape(x) == (d,) and d > 1 and not is_censored)
+        columns = as_columns([np.ravel(np.asarray(x, dtype=object)).tolist()] if is_one_row else x)
+        labels = [column.label for column in columns]
+        if is_censored and len(columns) == 1:
+            return columns
+        has_names = hasattr(x, "columns") and self.columns != tuple(range(len(self.columns)))
+        if has_names and labels != list(self.columns):
+            if set(labels) != set(self.columns) or not len(labels) == len(set(labels)) == len(self.columns):
+                raise ValueError(f"x must have the columns that were fitted, {list(self.columns)}, got {labels}")
+            return [columns[labels.index(name)] for name in self.columns]
+        if len(columns) != d:
+            raise ValueError(f"x must have shape (m, {d}), like the data that were fitted, got {np.shape(x)}")
+        return columns
 
     def log_density(self, x: Any) -> Floats:
         """Log posterior predictive density of one more observation, which may open a new cluster.
@@ -60,7 +144,8 @@ class MixtureFit:
         Parameters
         ----------
         x : array_like of shape (m,) or (m, d)
-            The points. A number, or for d > 1 a vector of length d, is one point.
+            The points. A number, or for d > 1 a vector of length d, is one point. Entries that are missing are
+            integrated out. A DataFrame's columns are matched by name.
 
         Returns
         -------
@@ -73,17 +158,12 @@ class MixtureFit:
         >>> rm.Mixture(rm.DirichletProcess(1.0), likelihood).fit([0.0], rng=0).log_density(100).round(2)
         array([-2501.96])
         """
-        n, d = self.data.shape
-        points = as_observations([x] if np.isscalar(x) or getattr(x, "ndim", None) == 0 else x)
-        if np.shape(x) == (d,):
-            points = points.reshape(1, d)
-        if points.shape[1] != d:
-            raise ValueError(f"x must have shape (m, {d}), like the data that were fitted, got {np.shape(x)}")
-        likelihood = cast(ConjugateLikelihood, self.likelihood)
-        labels, num_clusters = self.labels.reshape(-1, n), self.num_clusters.ravel()
-        return log_predictive_density(
-            self.process, likelihood, self.data, labels, num_clusters, self._log_u.ravel(), points
-        )
+        columns = self._columns_of(x)
+        points = self.likelihood._encode(columns)
+        if len(points) == 0:
+            return np.zeros(0)
+        Factorization.of(self.likelihood, points).require_no_gaps(columns)
+        return log_predictive_density(self, points)
 
     def density(self, x: Any) -> Floats:
         """Posterior predictive density, one value a point: the exponential of `log_density`.

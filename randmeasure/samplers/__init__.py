@@ -1,7 +1,10 @@
 """Markov chain samplers for mixtures, each written once for all processes and likelihoods."""
 
+from randmeasure.samplers.auxiliary_gibbs import AuxiliaryGibbs
 from randmeasure.samplers.base import Sampler, Sequence
 from randmeasure.samplers.chain import Chain
 from randmeasure.samplers.collapsed_gibbs import CollapsedGibbs
+from randmeasure.samplers.conditional import Blocked, Slice
+from randmeasure.samplers.split_merge import SplitMerge
 
-__all__ = ["Chain", "CollapsedGibbs", "Sampler", "Sequence"]
+__all__ = ["AuxiliaryGibbs", "Blocked", "Chain", "CollapsedGibbs", "Sampler", "Sequence", "Slice", "SplitMerge"]

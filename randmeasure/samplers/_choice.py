@@ -1,54 +1,65 @@
 """The move of one label, given its conditional law."""
 
 import math
+from typing import Any, Self
 
+import attrs
 import numpy as np
 
 from randmeasure._compile import inlined
-from randmeasure._numerics.elementary import exp_of_negative, padded
+from randmeasure._compiled import Compilable
+from randmeasure._numerics.elementary import exp_of_negative
+from randmeasure._numerics.lanes import GROUP, group, how_many, largest, maximum, positions, running_total, where
 from randmeasure._types import Floats
 
 NO_CHOICE = -1
 
 
 @inlined
-def metropolized_choice(
-    log_priors: Floats,
-    log_likelihoods: Floats,
-    weights: Floats,
-    count: int,
-    current: int,
-    rng: np.random.Generator,
-) -> int:
-    """The next of `count` options. `weights` is scratch, and the arrays reach to ``padded(count)``.
+def is_accepted(uniform: Any, own: Any, others: Any, proposed: Any) -> Any:
+    """Whether to move, from the weights of the current option, of all the others, and of one drawn among those.
 
-    With probabilities p, it moves from i to j with probability p_j / max(1 − p_i, 1 − p_j, 2/3). The divisor
+    With probabilities p, this moves from i to j with probability p_j / max(1 − p_i, 1 − p_j, 2/3). The divisor
     is symmetric, so p is invariant, and at most 1, so it moves more often than a plain Gibbs draw. Without
     the 2/3, two equal options would alternate for ever, and a sweep could undo its own moves.
-
-    Returns NO_CHOICE if the log weights are all −inf, or any is +inf or NaN.
     """
-    top = -math.inf
-    for option in range(count):
-        top = max(top, log_priors[option] + log_likelihoods[option])
-    for option in range(padded(count)):
-        weights[option] = exp_of_negative(log_priors[option] + log_likelihoods[option] - top)
-    own = weights[current]
-    weights[current] = 0.0
-    others = 0.0
-    for option in range(count):
-        others += weights[option]
     total = own + others
-    if math.isnan(total):
-        return NO_CHOICE
+    return uniform * maximum(total - proposed, 2 / 3 * total) < where(proposed > 0.0, others, 0.0)
 
-    # Propose one of the others by weight, and accept with probability others / divisor.
-    uniform = rng.random()
-    if uniform * max(own, 2 / 3 * total) >= others:  # rejected whichever it is
-        return current
-    target = rng.random() * others
-    proposal, running = 0, 0.0
-    for option in range(count - 1):
-        running += weights[option]
-        proposal += running <= target
-    return proposal if uniform * (total - weights[proposal]) < others else current
+
+@attrs.frozen(eq=False)
+class Choice(Compilable):
+    """Options with log weights ``log_priors + scores``, which must be −inf from the last option to the end of its group."""
+
+    log_priors: Floats
+    scores: Floats
+    rng: np.random.Generator
+    weights: Floats
+    totals: Floats  # running, over the options other than the current one
+
+    @classmethod
+    def among(cls, log_priors: Floats, scores: Floats, rng: np.random.Generator) -> Self:
+        """With room for as many options as there are scores."""
+        return cls(log_priors, scores, rng, *np.zeros((2, len(scores))))
+
+    def move(self, count: int, current: int) -> int:
+        """The next of `count` options; NO_CHOICE if the log weights are all −inf, or any is +inf or NaN."""
+        uniform, place = self.rng.random(), self.rng.random()
+        tops = -math.inf
+        for start in range(0, count, GROUP):
+            tops = maximum(tops, self.log_priors[group(start)] + self.scores[group(start)])
+        top, others = largest(tops), 0.0
+        for start in range(0, count, GROUP):
+            options = group(start)
+            weights = exp_of_negative(self.log_priors[options] + self.scores[options] - top)
+            self.weights[options] = weights
+            self.totals[options] = others + running_total(where(positions(options) == current, 0.0, weights))
+            others = self.totals[start + GROUP - 1]
+        own = self.weights[current]
+        if math.isnan(own + others):
+            return NO_CHOICE
+
+        proposal = 0
+        for start in range(0, count, GROUP):
+            proposal += how_many(self.totals[group(start)] < (1 - place) * others)
+        return proposal if is_accepted(uniform, own, others, self.weights[proposal]) else current

@@ -3,8 +3,8 @@
 import abc
 import functools
 import math
-from collections.abc import Callable
-from typing import Any
+from collections import Counter
+from typing import Any, ClassVar
 
 import attrs
 import numpy as np
@@ -12,192 +12,201 @@ from numpy.random import Generator
 from scipy import special
 
 from randmeasure._types import Floats, Ints
-from randmeasure.processes import (
-    NormalizedRandomMeasure,
-    PartitionProcess,
-    StickBreakingProcess,
-)
+from randmeasure.processes import NormalizedRandomMeasure, PartitionProcess, StickBreakingProcess
 
-_SWEEPS_A_LATENT = 5  # a new U makes every rate new, and each is a quadrature
-_MOST_PROFILES = 2**18
+_MOST_REMEMBERED = 2**18
+_SWEEPS_A_MATCH = 50
 
 
 @attrs.define(eq=False)
 class Prior(abc.ABC):
-    """A process, for n items, with any latent variable that makes it tractable."""
+    """A process, for n items. `latent` is its share of a chain's state: the numbers that make it tractable."""
 
     process: Any
     n: int
-    log_u: float = math.nan
+    latent: tuple[float, ...] = ()
+    _remembered: dict[Any, Any] = attrs.field(factory=dict, init=False)  # what is known of this process
+    has_eppf: ClassVar[bool] = True
 
     @abc.abstractmethod
     def weights(self, capacity: int) -> tuple[float, Floats | float]:
         """The discount, and the log weight of a new block beside 1, ..., `capacity` others, for `Seating`."""
 
-    def correction(self, sizes: Ints) -> Callable[..., float] | None:
-        """The log of the factor by which `weights` are wrong about a change to `sizes`, if they are."""
-        return None
+    @abc.abstractmethod
+    def log_prob(self, sizes: Ints, sticks: Ints) -> float:
+        """The log probability of the partition, with `latent`, as far as it depends on the process."""
 
-    def start(self, sizes: Ints, rng: Generator) -> None:  # noqa: B027
-        """Set what `refresh` goes on to update."""
+    @abc.abstractmethod
+    def log_predictive(self, sizes: Ints, sticks: Ints) -> Floats:
+        """The log probability that one more item joins each block or opens one, on average over `latent`."""
 
-    def refresh(self, sizes: Callable[[], Ints], sweep: int, is_warmup: bool, rng: Generator) -> bool:
-        """Make any move of its own, between sweeps. Returns whether `weights` have changed."""
+    @property
+    def is_corrected(self) -> bool:
+        """Whether `weights` are only those of a nearby Gibbs-type process."""
         return False
 
-    def log_prob(self, sizes: Ints) -> float:
-        """The log probability of the partition, with the latent variable, as far as it depends on the process."""
-        return float(self.process._log_eppf(sizes))
+    def log_correction(self, before: list[int], after: list[int]) -> float:
+        """The log of the factor by which they are wrong about the odds of two lists of sizes."""
+        return 0.0
 
-    def log_predictive(self, sizes: Ints) -> Floats:
-        """The log probability that one more item joins each block or opens one, on average over the latent variable."""
-        return np.asarray(self.process._log_predictive(sizes))
+    def start(self, sizes: Ints, rng: Generator) -> None:  # noqa: B027
+        """Set `latent`."""
 
-    def with_process(self, process: PartitionProcess) -> "Prior":
-        """The same latent variable under other parameters."""
-        return attrs.evolve(self, process=process)
+    def refresh(self, sizes: Ints, warmup_sweep: int | None, rng: Generator) -> None:  # noqa: B027
+        """Update `latent`, between sweeps."""
+
+    def become(self, process: PartitionProcess) -> None:
+        """Take other values of the process's parameters."""
+        self.process, self._remembered = process, {}
+
+    def _remember(self, key: Any, compute: Any) -> Any:
+        if key not in self._remembered:
+            if len(self._remembered) > _MOST_REMEMBERED:
+                self._remembered.clear()
+            self._remembered[key] = compute()
+        return self._remembered[key]
+
+
+def _log_blocks(sizes: list[int], discount: float) -> float:
+    """log Π (1 − discount)_(size − 1)."""
+    return sum(math.lgamma(size - discount) for size in sizes) - len(sizes) * math.lgamma(1 - discount)
 
 
 @attrs.define(eq=False)
 class GibbsPrior(Prior):
     """A Gibbs-type process, whose weights are exact."""
 
-    _log_next: dict[int, float] = attrs.field(factory=dict, init=False)
+    @property
+    def _gibbs(self) -> Any:
+        return self._remember("form", lambda: self.process.gibbs_form)
 
     def weights(self, capacity: int) -> tuple[float, Floats]:
-        gibbs, log_new = self.process.gibbs_form, np.full(capacity, -math.inf)
-        others = np.arange(1, min(capacity + 1, self.n))
-        log_new[: len(others)] = gibbs.log_v_step(self.n, others) if len(others) else 0.0
-        return gibbs.discount, log_new
+        log_new, others = np.full(capacity, -math.inf), np.arange(1, min(capacity + 1, self.n))
+        log_new[: len(others)] = self._gibbs.log_v_step(self.n, others) if len(others) else 0.0
+        return self._gibbs.discount, log_new
 
-    def log_prob(self, sizes: Ints) -> float:
-        return float(self.process.gibbs_form._log_eppf(sizes))
+    def log_prob(self, sizes: Ints, sticks: Ints) -> float:
+        log_v = float(self._gibbs._log_v(self.n, len(sizes)))
+        return log_v + _log_blocks(sizes.tolist(), self._gibbs.discount)
 
-    def log_predictive(self, sizes: Ints) -> Floats:
-        count = len(sizes)
-        if count not in self._log_next:
-            self._log_next[count] = float(self.process.gibbs_form.log_v_step(self.n + 1, count))
-        discount, log_new = self.process.gibbs_form.discount, self._log_next[count]
+    def log_predictive(self, sizes: Ints, sticks: Ints) -> Floats:
+        count, discount = len(sizes), self._gibbs.discount
+        log_new = self._remember(count, lambda: float(self._gibbs.log_v_step(self.n + 1, count)))
         log_total = np.logaddexp(math.log(self.n - count * discount), log_new)
         return np.asarray(np.append(np.log(sizes - discount), log_new) - log_total)
 
 
-def _log_block(size: int, discount: float) -> float:
-    return math.lgamma(size - discount) - math.lgamma(1 - discount)
-
-
 @attrs.define(eq=False)
 class LatentPrior(Prior):
-    """A normalized random measure given U. With y = log U, the joint law is exp(−ψ(U)) Π_j rate(n_j, y) / Γ(n)."""
+    """A normalized random measure given U. With y = log U, the joint law is exp(−ψ(U)) Π_j rate(n_j, y) / Γ(n).
 
-    _excess: dict[int, float] = attrs.field(factory=dict, init=False)
-    _nearby: tuple[float, float, float] = attrs.field(default=(0.0, 0.0, 0.0), init=False)
+    y keeps to a lattice, so that rates, each a quadrature, can be remembered. The EPPF is then the trapezoid rule
+    for its integral. The integrand is analytic, and no narrower than about 1/√n, so the error is below rounding.
+    """
 
-    @functools.cached_property
-    def _is_closed(self) -> bool:
-        return self.process.gibbs_form is not None
+    @property
+    def _spacing(self) -> float:
+        return 0.5 / math.sqrt(self.n + 5)
 
-    def _log_rates(self, orders: Any) -> Floats:
-        return np.asarray(self.process.crm._log_rates(np.asarray(orders), np.asarray(self.log_u)))
+    @property
+    def is_corrected(self) -> bool:
+        return self._remember("corrected", lambda: self.process.gibbs_form is None)  # type: ignore[no-any-return]
+
+    def _log_rates(self, orders: list[int], point: float) -> list[float]:
+        known = self._remember(point, dict)
+        missing = list({order for order in orders if order not in known})
+        if missing:
+            rates = self.process.crm._log_rates(np.array(missing), np.asarray(point * self._spacing))
+            known.update(zip(missing, rates.tolist(), strict=True))
+        return [known[order] for order in orders]
+
+    def _log_joint(self, sizes: list[int], point: float) -> float:
+        def laplace() -> float:
+            with np.errstate(over="ignore"):
+                return float(np.exp(self.process.crm._log_laplace(np.array([point * self._spacing]))[0]))
+
+        return sum(self._log_rates(sizes, point)) - float(self._remember(("laplace", point), laplace))
+
+    def _nearby(self) -> tuple[float, float]:
+        """The discount and new-block weight of the generalized gamma process that has the same first three rates."""
+        first, second, third = self._log_rates([1, 2, 3], *self.latent)
+        growth = max(math.expm1(third - 2 * second + first), 1e-3)  # 1 / (1 − discount)
+        discount = 1 - 1 / growth if self.is_corrected else self.process.crm.discount
+        return discount, 2 * first - second + math.log(1 - discount)
 
     def weights(self, capacity: int) -> tuple[float, float]:
-        """Those of the generalized gamma process that has the same first three rates."""
-        first, second, third = self._log_rates([1, 2, 3]).tolist()
-        growth = max(math.expm1(third - 2 * second + first), 1e-3)  # 1 / (1 − discount)
-        discount = self.process.crm.discount if self._is_closed else 1 - 1 / growth
-        log_scale = second - first - math.log(1 - discount)
-        self._nearby, self._excess = (discount, first - log_scale, log_scale), {0: 0.0}
-        return discount, first - log_scale
+        return self._nearby()
 
-    def correction(self, sizes: Ints) -> Callable[..., float] | None:
-        def excess(size: int) -> float:
-            if size not in self._excess:
-                discount, log_new, log_scale = self._nearby
-                nearby = log_new + _log_block(size, discount) + size * log_scale
-                self._excess[size] = float(self._log_rates(size)) - nearby
-            return self._excess[size]
-
-        return None if self._is_closed else lambda a, b, c, d: excess(c) + excess(d) - excess(a) - excess(b)
+    def log_correction(self, before: list[int], after: list[int]) -> float:
+        (discount, log_new), changes = self._remember(("nearby", self.latent), self._nearby), Counter(after)
+        changes.subtract(before)
+        sizes = [size for size, change in changes.items() if change]
+        rates = zip(sizes, self._log_rates(sizes, *self.latent), strict=True)
+        return sum(changes[size] * (rate - log_new - _log_blocks([size], discount)) for size, rate in rates)  # type: ignore[no-any-return]
 
     def start(self, sizes: Ints, rng: Generator) -> None:
-        self.log_u = float(self.process._given(np.arange(len(sizes)), sizes).sample_log_latent(rng=rng))
+        log_u = self.process._given(np.arange(len(sizes)), sizes).sample_log_latent(rng=rng)
+        self.latent = (float(np.round(log_u / self._spacing)),)
 
-    def refresh(self, sizes: Callable[[], Ints], sweep: int, is_warmup: bool, rng: Generator) -> bool:
-        if sweep % _SWEEPS_A_LATENT and not self._is_closed:
-            return False
-        density = self._density(sizes())
-        self.log_u = _lattice_move(lambda y: density(y, np.empty(0, dtype=np.int64)), self.log_u, rng)
-        return True
+    def refresh(self, sizes: Ints, warmup_sweep: int | None, rng: Generator) -> None:
+        """Metropolis steps whose lengths are from one point of the lattice up to about 10 in y."""
+        listed, (point,) = sizes.tolist(), self.latent
+        current = self._log_joint(listed, point)
+        for side, length, threshold in rng.random((2, 3)).tolist():
+            trial = point + math.copysign(round((10 / self._spacing) ** length), side - 0.5)
+            value = self._log_joint(listed, trial)
+            if math.log1p(-threshold) < value - current:
+                point, current = trial, value
+        self.latent = (point,)
 
-    def _density(self, sizes: Ints) -> Any:
-        crm = self.process.crm
-        return lambda y, _: crm._log_rates(sizes[:, None], y).sum(axis=0) - np.exp(crm._log_laplace(y))
+    def log_prob(self, sizes: Ints, sticks: Ints) -> float:
+        return self._log_joint(sizes.tolist(), *self.latent)
 
-    def log_prob(self, sizes: Ints) -> float:
-        return float(self._density(sizes)(np.array([self.log_u]), None)[0])
-
-    def log_predictive(self, sizes: Ints) -> Floats:
-        rates = self._log_rates(np.concatenate([sizes + 1, [1], sizes]))
-        return np.asarray(rates[: len(sizes) + 1] - np.append(rates[len(sizes) + 1 :], 0.0) - math.log(self.n))
-
-
-def _lattice_move(log_density: Callable[[Floats], Floats], current: float, rng: Generator) -> float:
-    """A Gibbs draw among evenly spaced points, of which `current` is one at random. It needs one call."""
-    count, spacing = 8, math.exp(rng.uniform(-2.5, 1.0))
-    points = current + spacing * (np.arange(count) - rng.integers(count))
-    with np.errstate(over="ignore"):
-        return float(points[np.argmax(log_density(points) + rng.gumbel(size=count))])
+    def log_predictive(self, sizes: Ints, sticks: Ints) -> Floats:
+        grown, now = (self._log_rates(orders.tolist(), *self.latent) for orders in (np.append(sizes + 1, 1), sizes))
+        return np.asarray(np.subtract(grown, [*now, 0.0]) - math.log(self.n))
 
 
 @attrs.define(eq=False)
 class EppfPrior(Prior):
-    """Any EPPF, remembered by size profile, as a correction to weights that are matched to it during warmup."""
-
-    nearby: tuple[float, float] = (0.0, 0.0)
-    _remembered: dict[tuple[int, ...], float] = attrs.field(factory=dict, init=False)
+    """Any EPPF, remembered by size profile. `latent` holds weights that are matched to it during warmup."""
 
     def _log_eppf(self, sizes: list[int]) -> float:
-        profile = tuple(sorted(filter(None, sizes), reverse=True))
-        if profile not in self._remembered:
-            if len(self._remembered) > _MOST_PROFILES:
-                self._remembered.clear()
-            self._remembered[profile] = self.process._log_eppf(profile)
-        return self._remembered[profile]
+        profile = tuple(sorted(sizes, reverse=True))
+        return self._remember(profile, functools.partial(self.process._log_eppf, profile))  # type: ignore[no-any-return]
+
+    @property
+    def is_corrected(self) -> bool:
+        return True
 
     def weights(self, capacity: int) -> tuple[float, float]:
-        return self.nearby
+        return self.latent[0], self.latent[1]
 
-    def correction(self, sizes: Ints) -> Callable[..., float]:
-        def log_nearby(size: int) -> float:
-            return self.nearby[1] + _log_block(size, self.nearby[0]) if size else 0.0
+    def log_correction(self, before: list[int], after: list[int]) -> float:
+        def log_excess(sizes: list[int]) -> float:
+            return self._log_eppf(sizes) - len(sizes) * self.latent[1] - _log_blocks(sizes, self.latent[0])
 
-        def log_ratio(a: int, b: int, c: int, d: int) -> float:
-            before = sizes.tolist()
-            after = [*before, 0, c, d]
-            after.remove(a)
-            after.remove(b)
-            nearby = log_nearby(c) + log_nearby(d) - log_nearby(a) - log_nearby(b)
-            return self._log_eppf(after) - self._log_eppf(before) - nearby
-
-        return log_ratio
+        return log_excess(after) - log_excess(before)
 
     def start(self, sizes: Ints, rng: Generator) -> None:
         """Match c (size − discount) to the predictive weights of the largest and the smallest block."""
-        weights = np.exp(self.log_predictive(sizes))
+        weights = np.exp(self.log_predictive(sizes, sizes))
         large, small = sizes.argmax(), sizes.argmin()
         slope, discount = weights[:-1].sum() / self.n, 0.0
         if sizes[large] > sizes[small] and weights[large] > weights[small]:
             slope = (weights[large] - weights[small]) / (sizes[large] - sizes[small])
             discount = sizes[small] - weights[small] / slope
         new = weights[-1] / slope if weights[-1] > 0 and slope > 0 else 1.0
-        self.nearby = float(np.clip(discount, -10, 0.9)), math.log(new)
+        self.latent = float(np.clip(discount, -10, 0.9)), math.log(new)
 
-    def refresh(self, sizes: Callable[[], Ints], sweep: int, is_warmup: bool, rng: Generator) -> bool:
-        if is_warmup and sweep % 50 == 0:
-            self.start(sizes(), rng)
-        return is_warmup and sweep % 50 == 0
+    def refresh(self, sizes: Ints, warmup_sweep: int | None, rng: Generator) -> None:
+        if warmup_sweep is not None and warmup_sweep % _SWEEPS_A_MATCH == 0:
+            self.start(sizes, rng)
 
-    def log_predictive(self, sizes: Ints) -> Floats:
+    def log_prob(self, sizes: Ints, sticks: Ints) -> float:
+        return self._log_eppf(sizes.tolist())
+
+    def log_predictive(self, sizes: Ints, sticks: Ints) -> Floats:
         listed = sizes.tolist()
         grown = [[*listed[:j], size + 1, *listed[j + 1 :]] for j, size in enumerate([*listed, 0])]
         current = self._log_eppf(listed)
@@ -207,9 +216,9 @@ class EppfPrior(Prior):
 
 @attrs.define(eq=False)
 class StickPrior(Prior):
-    """Beta sticks with no closed EPPF. The state includes the stick of each cluster."""
+    """Beta sticks with no closed EPPF. The chain's state includes the stick of each cluster."""
 
-    sticks: Ints = attrs.field(factory=lambda: np.empty(0, dtype=np.int64))
+    has_eppf = False
 
     def weights(self, capacity: int) -> tuple[float, float]:
         raise TypeError(
@@ -217,26 +226,34 @@ class StickPrior(Prior):
             "Use rm.samplers.Slice(), or define log_eppf."
         )
 
-    def start(self, sizes: Ints, rng: Generator) -> None:
-        self.sticks = np.argsort(np.argsort(-sizes, kind="stable"))
+    def sticks_needed(self, remainder: float) -> float:
+        """About how many sticks leave this much in expectation."""
+        return self._remember(remainder, lambda: float(self.process.sticks_needed(np.array([remainder]))[0]))  # type: ignore[no-any-return]
 
-    def _shapes(self, sizes: Ints) -> tuple[Floats, Floats, Floats, Floats]:
-        """The Beta parameters of the sticks up to the last in use, before and after seeing the clusters."""
-        counts = np.bincount(self.sticks, weights=sizes)
-        a, b = self.process._stick_parameters(np.arange(1, len(counts) + 1))
-        return a, b, a + counts, b + (self.n - np.cumsum(counts))
+    def shapes(self, count: int) -> tuple[Floats, Floats]:
+        """The Beta parameters of the first `count` sticks."""
+        length = 1 << max(count - 1, 15).bit_length()
+        a, b = self._remember(length, lambda: self.process._stick_parameters(np.arange(1, length + 1)))
+        return a[:count], b[:count]
 
-    def log_prob(self, sizes: Ints) -> float:
-        a, b, later_a, later_b = self._shapes(sizes)
-        if (b[:-1] == 0).any():
-            return -math.inf
-        return float((special.betaln(later_a[b > 0], later_b[b > 0]) - special.betaln(a[b > 0], b[b > 0])).sum())
+    def log_prob(self, sizes: Ints, sticks: Ints) -> float:
+        counts = np.bincount(sticks, weights=sizes)
+        a, b = self.shapes(len(counts))
+        return float(log_stick_moment(a, b, counts, self.n - np.cumsum(counts)).sum())
 
-    def log_predictive(self, sizes: Ints) -> Floats:
-        _, _, a, b = self._shapes(sizes)
+    def log_predictive(self, sizes: Ints, sticks: Ints) -> Floats:
+        counts = np.bincount(sticks, weights=sizes)
+        a, b = np.add(self.shapes(len(counts)), [counts, self.n - np.cumsum(counts)])
         with np.errstate(divide="ignore"):
             log_weights = np.append(np.log(a / (a + b)), 0.0) + np.append(0.0, np.cumsum(np.log(b / (a + b))))
-        return np.append(log_weights[self.sticks], np.logaddexp.reduce(np.delete(log_weights, self.sticks)))
+        return np.append(log_weights[sticks], np.logaddexp.reduce(np.delete(log_weights, sticks)))
+
+
+def log_stick_moment(a: Floats, b: Floats, taken: Floats, passed: Floats) -> Floats:
+    """log E[V^taken (1 − V)^passed] for V ~ Beta(a, b), which is 1 at b = 0."""
+    with np.errstate(invalid="ignore"):
+        moments = special.betaln(a + taken, b + passed) - special.betaln(a, b)
+    return np.where(b > 0, moments, np.where(passed > 0, -np.inf, 0.0))
 
 
 def prior_for(process: PartitionProcess, n: int, varies: bool = False) -> Prior:

@@ -5,6 +5,7 @@ from typing import Any
 
 import attrs
 
+from randmeasure._arguments import as_count
 from randmeasure.samplers.chain import Chain
 
 
@@ -39,8 +40,28 @@ class Sampler(abc.ABC):
     def step(self, chain: Chain) -> None:
         """Move the chain, in place, with randomness from ``chain.rng`` alone."""
 
+    @property
+    def imputes(self) -> bool:
+        """Whether it redraws the entries that are missing from partly observed rows."""
+        return False
+
     def __add__(self, other: "Sampler") -> "Sequence":
         return Sequence([self, other])
+
+
+def count_field(default: int, minimum: int = 1) -> Any:
+    """Declare a setting that is a whole number."""
+    converter = attrs.Converter(lambda value, field: as_count(value, field.name, minimum), takes_field=True)
+    return attrs.field(default=default, converter=converter)
+
+
+def require_conjugate(sampler: Sampler, chain: Chain) -> None:
+    """Refuse a likelihood whose parameters do not integrate out."""
+    if not chain.likelihood.is_conjugate:
+        raise TypeError(
+            f"{type(sampler).__name__} needs a conjugate likelihood, got {chain.likelihood!r}. "
+            "Use rm.samplers.AuxiliaryGibbs() or rm.samplers.Slice()."
+        )
 
 
 def _as_samplers(samplers: Any) -> tuple[Sampler, ...]:
@@ -64,6 +85,10 @@ class Sequence(Sampler):
 
     def __repr__(self) -> str:
         return " + ".join(map(repr, self.samplers))
+
+    @property
+    def imputes(self) -> bool:
+        return any(sampler.imputes for sampler in self.samplers)
 
     def init(self, chain: Chain) -> None:
         for sampler in self.samplers:

@@ -1,18 +1,23 @@
 """The state of one Markov chain, which the samplers of a sequence share."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Mapping
 from typing import Any, TypeVar
 
 import numpy as np
 from numpy.random import Generator
 
 from randmeasure._compiled import bind
-from randmeasure._types import Floats, Ints
+from randmeasure._numerics.lanes import TILE, aligned_zeros, padded
+from randmeasure._types import Floats, Ints, Values
 from randmeasure.likelihoods import Likelihood
+from randmeasure.likelihoods._atoms import Workspace, link_atoms
+from randmeasure.likelihoods._factors import Factorization
+from randmeasure.likelihoods._table import scores_per_call
 from randmeasure.processes import PartitionProcess
-from randmeasure.samplers._clusters import Clusters, Partition
-from randmeasure.samplers._priors import Prior, prior_for
-from randmeasure.samplers._seating import CorrectionError, Seating
+from randmeasure.samplers._clusters import Partition
+from randmeasure.samplers._hyperpriors import Hyperprior, update_hyperparameters
+from randmeasure.samplers._priors import prior_for
+from randmeasure.samplers._seating import Seating
 
 Built = TypeVar("Built")
 
@@ -27,6 +32,8 @@ class Chain:
     data : ndarray of shape (n, d)
     labels : ndarray of shape (n,)
         The current partition, using each of 0, ..., K − 1.
+    parameters : ndarray of shape (K, p)
+        Each cluster's, which a sampler may change in place. A conjugate likelihood has none.
     rng : numpy.random.Generator
 
     Examples
@@ -39,20 +46,46 @@ class Chain:
     """
 
     def __init__(
-        self, process: PartitionProcess, likelihood: Likelihood, data: Floats, labels: Any, rng: Generator
+        self,
+        process: PartitionProcess,
+        likelihood: Likelihood,
+        data: Floats,
+        labels: Any,
+        rng: Generator,
+        hyperpriors: tuple[Hyperprior, ...] = (),
     ) -> None:
-        self.likelihood, self.data, self.rng = likelihood, data, rng
-        self.points = likelihood._points(data)  # type: ignore[attr-defined]
-        self.prior: Prior = prior_for(process, len(data))
-        self.partition = Partition.allocate(np.array(labels, dtype=np.int64))
+        self.data, self.rng, self.hyperpriors = data, rng, hyperpriors
+        self.prior = prior_for(process, len(data), any(each.is_of_process for each in hyperpriors))
+        self.factors = Factorization.of(likelihood, data)
+        labels = np.array(labels, dtype=np.int64)
+        self.partition = Partition.allocate(labels, _room_for(labels.max() + 1), self.factors.num_parameters)
         self.sweep, self.is_warmup = 0, False
+        self.pending = np.zeros(3)  # what a sweep had drawn when it stopped to ask for room
         self._built: dict[Hashable, Any] = {}
+        self.sticks[:] = np.argsort(np.argsort(-self.sizes, kind="stable"))
+        self._draw_parameters(self.parameters)
         self.prior.start(self.sizes, rng)
 
     @property
     def process(self) -> PartitionProcess:
         """The process at the current values of its parameters."""
         return self.prior.process  # type: ignore[no-any-return]
+
+    @process.setter
+    def process(self, process: PartitionProcess) -> None:
+        self.prior.become(process)
+        self._retabulate()
+
+    @property
+    def likelihood(self) -> Likelihood:
+        """The likelihood at the current values of its parameters."""
+        return self.factors.likelihood
+
+    @likelihood.setter
+    def likelihood(self, likelihood: Likelihood) -> None:
+        self.factors = self.factors.with_likelihood(likelihood)
+        self._built = {key: value for key, value in self._built.items() if key == "seating"}
+        self.partition.table_life[0] = 0
 
     @property
     def labels(self) -> Ints:
@@ -64,15 +97,42 @@ class Chain:
         """The number of observations in each cluster."""
         return self.partition.sizes[: self.partition.count[0]]
 
+    @property
+    def parameters(self) -> Floats:
+        """Each cluster's parameters."""
+        return self.partition.parameters[: self.partition.count[0]]
+
+    @property
+    def sticks(self) -> Ints:
+        """Each cluster's stick, from 0, under a process that has no EPPF."""
+        return self.partition.sticks[: self.partition.count[0]]
+
+    @property
+    def capacity(self) -> int:
+        """The number of slots."""
+        return len(self.partition.sizes)
+
     def relabel(self, labels: Any) -> None:
-        """Move to another partition, numbered in any way."""
-        self.labels[:] = np.unique(labels, return_inverse=True)[1]
-        sizes = np.bincount(self.labels, minlength=len(self.partition.sizes))
-        if self.labels.max() + 1 >= len(self.partition.sizes):
-            self.grow()
-        else:
-            self.partition.sizes[:], self.partition.count[0] = sizes, self.labels.max() + 1
-        self.partition.table_life[0] = 0
+        """Move to another partition. A label below K keeps its cluster's parameters, and others draw theirs."""
+        kept, labels = np.unique(labels, return_inverse=True)
+        if len(kept) >= self.capacity:
+            self.grow(len(kept))
+        is_old = (kept >= 0) & (kept < len(self.sizes))
+        old = np.where(is_old, kept, 0)
+        parameters, sticks = (
+            self.parameters[old],
+            np.where(is_old, self.sticks[old], self.sticks.max() + np.cumsum(~is_old)),
+        )
+        self._draw_parameters([parameters[slot] for slot in np.flatnonzero(~is_old)])
+        self.labels[:], self.partition.sizes[:] = labels, np.bincount(labels, minlength=self.capacity)
+        self.partition.count[0], self.partition.table_life[0] = len(kept), 0
+        self.parameters[:], self.sticks[:] = parameters, sticks
+
+    def _draw_parameters(self, rows: Any) -> None:
+        for row in rows if self.factors.num_parameters else ():
+            row[:] = self.factors.draw_parameters(self.rng)
+
+    # What the built-in samplers use.
 
     def built(self, key: Hashable, build: Callable[["Chain"], Built]) -> Built:
         """``build(self)``, remembered until the arrays that it may refer to are replaced."""
@@ -80,56 +140,101 @@ class Chain:
             self._built[key] = build(self)
         return self._built[key]  # type: ignore[no-any-return]
 
-    def grow(self) -> None:
-        """Make room for as many clusters again."""
-        self.partition = Partition.allocate(self.labels)
+    def grow(self, count: int) -> None:
+        """Make room for more than `count` slots."""
+        parameters, sticks = self.parameters, self.sticks
+        self.partition = Partition.allocate(self.labels, _room_for(count), self.factors.num_parameters)
+        self.parameters[:], self.sticks[:] = parameters, sticks
         self._built.clear()
 
     @property
     def seating(self) -> Seating:
         """The prior's weights, for compiled code."""
-        return self.built("seating", _seating)
+        return self.built("seating", lambda chain: Seating.of(chain.prior, chain.partition.sizes, chain.rng))
 
     @property
-    def clusters(self) -> Clusters:
-        """The clusters' posteriors, for compiled code."""
-        return self.built("clusters", _clusters)
+    def atoms(self) -> tuple[Any, Workspace]:
+        """A link to the clusters' parameters, and what they share with the sampler."""
+        return self.built("atoms", _atoms)
 
-    def run(self, key: Hashable, build: Callable[["Chain"], Any], steps: int) -> None:
-        """Call ``build(self).run(start, steps)``, compiled, which stops early when it needs room."""
+    def run(self, key: Hashable, build: Callable[["Chain"], Any], steps: int, rows_a_step: int = 1) -> None:
+        """Take so many steps of ``build(self).run(start, stop)``, compiled, in calls short enough for Ctrl-C.
+
+        It returns `stop`; or less when it needs more slots; or −1 − row when a row's weights are no distribution.
+        """
         done = 0
         while done < steps:
-            run = self._built.get(key) or self.built(key, lambda chain: bind(build(chain).run))
-            try:
-                done = run(done, steps)
-            except CorrectionError:
-                raise next(iter(self.seating.failures), KeyboardInterrupt()) from None
+            if key not in self._built:
+                most = scores_per_call(self.data.shape[1]) / self.capacity / rows_a_step
+                self._built[key] = bind(build(self).run), 1 + int(most)
+            run, most = self._built[key]
+            stop = steps if steps < done + most else done + most
+            done = run(done, stop)
             if done < 0:
-                raise self.no_cluster_for(-1 - done)
-            if done < steps:
-                self.grow()
+                raise FloatingPointError(
+                    f"row {-1 - done} of x cannot be given a cluster: its log weights are all -inf, or one is "
+                    f"NaN or +inf. Check that it is possible under {self.likelihood!r} and the process."
+                )
+            if done < stop:
+                self.grow(self.capacity)
 
-    def no_cluster_for(self, row: int) -> FloatingPointError:
-        """The error for a row whose weights are not a distribution."""
-        return FloatingPointError(
-            f"row {row} of x cannot be given a cluster: its log weights are all -inf, or one is "
-            f"NaN or +inf. Check that it is possible under {self.likelihood!r} and the process."
-        )
+    def _retabulate(self) -> None:
+        if "seating" in self._built:
+            self.seating.tabulate(self.prior)
+
+    # What the driver uses.
 
     def finish_sweep(self) -> None:
-        """Update any latent variable of the process."""
+        """Update the hyperparameters, and any latent variable of the process."""
         self.sweep += 1
-        if self.prior.refresh(lambda: self.sizes, self.sweep, self.is_warmup, self.rng) and "seating" in self._built:
-            self.seating.tabulate(*self.prior.weights(len(self.partition.sizes)))
+        if self.hyperpriors:
+            update_hyperparameters(self)
+        if latent := self.prior.latent:
+            self.prior.refresh(self.sizes, self.sweep if self.is_warmup else None, self.rng)
+            if self.prior.latent != latent:
+                self._retabulate()
+
+    def summary(self) -> dict[str, Any]:
+        """The few numbers that are kept of every draw."""
+        values = {"num_clusters": self.partition.count[0], "latent": self.prior.latent}
+        for hyperprior in self.hyperpriors:
+            values[hyperprior.name] = hyperprior.value_in(self)
+        return values
+
+    def details(self) -> dict[str, Values]:
+        """The arrays that are kept of a draw if there is room. Those of the clusters are in order of appearance."""
+        values: dict[str, Values] = {"labels": self.partition.labels}
+        if self.factors.is_incomplete:
+            values["imputed"] = self.factors.imputed
+        if self.factors.num_parameters or not self.prior.has_eppf:
+            first_rows = np.full(len(self.sizes), len(self.labels))
+            np.minimum.at(first_rows, self.labels, np.arange(len(self.labels)))
+            order = np.argsort(first_rows)
+            values |= {"parameters": self.parameters[order], "sticks": self.sticks[order]}
+        return values
+
+    def state(self) -> dict[str, Any]:
+        """Everything that decides the chain's future: arrays, and the generator's state as a dict of numbers."""
+        arrays = {"labels": self.labels, "parameters": self.parameters, "sticks": self.sticks, "sweep": self.sweep}
+        arrays |= self.summary() | {"imputed": self.factors.imputed}
+        return {name: np.array(value) for name, value in arrays.items()} | {"rng": self.rng.bit_generator.state}
+
+    def restore(self, state: Mapping[str, Any]) -> None:
+        """Go back to a `state` of a chain on the same model and data."""
+        self.relabel(state["labels"])
+        self.parameters[:], self.sticks[:], self.sweep = state["parameters"], state["sticks"], int(state["sweep"])
+        self.prior.latent = tuple(state["latent"].tolist())
+        self.factors.impute(state["imputed"])
+        for hyperprior in self.hyperpriors:
+            hyperprior.set_in(self, state[hyperprior.name])
+        self.rng.bit_generator.state = state["rng"]
+        self._built.clear()
 
 
-def _seating(chain: Chain) -> Seating:
-    sizes = chain.partition.sizes
-    seating = Seating.allocate(len(chain.data), len(sizes), chain.prior.correction(sizes))
-    seating.tabulate(*chain.prior.weights(len(sizes)))
-    return seating
+def _room_for(count: int) -> int:
+    return int(padded(2 * int(count) + 16))
 
 
-def _clusters(chain: Chain) -> Clusters:
-    table = chain.likelihood._table(chain.points, len(chain.partition.sizes))  # type: ignore[attr-defined]
-    return Clusters(chain.partition, chain.points, table)
+def _atoms(chain: Chain) -> tuple[Any, Workspace]:
+    work = Workspace.allocate(chain.labels, chain.capacity, chain.rng, chain.partition.origins)
+    return link_atoms(chain.factors.atoms(work, chain.partition.parameters)), work

@@ -1,81 +1,146 @@
 """Gibbs sampling of the partition, with the random measure and the clusters' parameters integrated out."""
 
 import math
-from typing import Self
+from typing import Any, Self
 
 import attrs
 import numpy as np
 
 from randmeasure._compiled import Compilable
-from randmeasure._types import Floats
-from randmeasure.likelihoods import ConjugateLikelihood
-from randmeasure.samplers._choice import NO_CHOICE, metropolized_choice
-from randmeasure.samplers._clusters import UNSEATED, Clusters
+from randmeasure._numerics.elementary import exp_of_negative
+from randmeasure._numerics.lanes import GROUP, aligned_zeros, first_true, group, maximum, positions, where
+from randmeasure._types import Floats, Ints
+from randmeasure.samplers._choice import NO_CHOICE, is_accepted
+from randmeasure.samplers._clusters import REBUILD_EVERY, Clusters
 from randmeasure.samplers._seating import Seating
-from randmeasure.samplers.base import Sampler
+from randmeasure.samplers.base import Sampler, count_field, require_conjugate
 from randmeasure.samplers.chain import Chain
+
+_STAYS = -2
 
 
 @attrs.frozen(eq=False)
 class _Scan(Compilable):
+    """Rows are weighed a batch at a time, as if none of them moved. A move spoils the weights of only two slots.
+
+    So those are mended for the rest of the batch, and the draws are those of one row after another. A slot that
+    empties is left as a gap until the end of a call. The slot after the last in use stands for a new cluster.
+    """
+
     clusters: Clusters
+    count: Ints
+    table_life: Ints
     seating: Seating
     rng: np.random.Generator
-    log_priors: Floats
-    scores: Floats  # log predictive densities
-    weights: Floats
+    weights: Floats  # (capacity, GROUP), with 0 for a row's own slot
+    totals: Floats  # running, over the slots
+    uniforms: Floats  # two for each row
+    own_weights: Floats
+    own_sizes: Floats
+    choices: Floats
 
     @classmethod
     def of(cls, chain: Chain) -> Self:
-        return cls(chain.clusters, chain.seating, chain.rng, *np.zeros((3, len(chain.partition.sizes))))
+        partition = chain.partition
+        clusters = Clusters.of(partition.labels, partition.sizes, chain.factors.table(chain.capacity))
+        scratch = *aligned_zeros(2, chain.capacity, GROUP), aligned_zeros(2, GROUP), *aligned_zeros(3, GROUP)
+        partition.table_life[0] = 0
+        return cls(clusters, partition.count, partition.table_life, chain.seating, chain.rng, *scratch)
 
     def run(self, start: int, stop: int) -> int:
-        self.clusters.prepare(stop - start)
-        for i in range(start, stop):
-            if self.clusters.partition.is_full():
-                return i
-            if not self.reseat(i):
-                return -1 - i
-        return stop
+        clusters, labels, sizes = self.clusters, self.clusters.labels, self.clusters.sizes
+        if self.table_life[0] <= 0:
+            clusters.rebuild(0, len(sizes))
+            self.table_life[0] = REBUILD_EVERY * len(labels)
+        self.table_life[0] -= stop - start
+        visit, first, used, needs_mending = start, start % len(labels), self.count[0], False
+        while visit < stop and used + GROUP < len(sizes):
+            length = 1 if needs_mending else min(GROUP, len(labels) - first, stop - visit)
+            done = self._visit(first, length, used, needs_mending)
+            if done == 0 and needs_mending:
+                return -1 - first
+            visit, first, needs_mending = visit + done, (first + done) % len(labels), done == 0
+            used += GROUP
+            while sizes[used - 1] == 0:
+                used -= 1
+        self._close_gaps(used)
+        return visit
 
-    def reseat(self, i: int) -> bool:
-        """Update the label of point i given all the others. False if its weights are not a distribution."""
-        clusters, scores, partition = self.clusters, self.scores, self.clusters.partition
-        table, sizes = clusters.table, partition.sizes
-        point, own, count = clusters.points[i], partition.labels[i], partition.count[0]
+    def _visit(self, first: int, length: int, used: int, needs_mending: bool) -> int:
+        """Update the labels of a batch, up to any row whose weights are out of range. Returns how many it did."""
+        clusters, sizes, lanes, scores = self.clusters, self.clusters.sizes, group(0), self.clusters.batch.scores
+        for lane in range(length):
+            clusters.batch.owns[lane] = clusters.labels[first + lane]
+            self.uniforms[0, lane], self.uniforms[1, lane] = self.rng.random(), self.rng.random()
+        clusters.table.score(first, 0, used + 1, 1)
+        if needs_mending:
+            clusters.mend_own_score(first)
+        fresh, log_new = scores[used][lanes], self.seating.log_new
+        top = fresh + log_new[self.count[0] - (needs_mending and sizes[clusters.labels[first]] == 1)]
+        for slot in range(used):
+            top = maximum(self._log_weights(slot), top)
 
-        # The point stays in the table unless it moves, or cannot be subtracted from it accurately.
-        table.log_predictive(sizes, count + 1, point, scores)
-        sizes[own] -= 1
-        is_alone = sizes[own] == 0
-        scores[own] = scores[count] if is_alone else table.log_predictive_without(own, sizes[own], point)
-        is_in_table = not math.isnan(scores[own])
-        if not is_in_table:
-            partition.labels[i] = UNSEATED
-            clusters.rebuild(own, own + 1)
-            table.log_predictive(sizes, count + 1, point, scores)
+        lane, low, high, step = 0, 0, used, 1
+        while True:
+            for slot in range(low, high, step):
+                is_own, weights = clusters.batch.owns[lanes] == slot, exp_of_negative(self._log_weights(slot) - top)
+                self.weights[slot][lanes] = where(is_own, 0.0, weights)
+                self.own_weights[lanes] = where(is_own, weights, self.own_weights[lanes])
+                self.own_sizes[lanes] = where(is_own, sizes[slot], self.own_sizes[lanes])
+            choices = self.choices[lanes] = self._choose(fresh - top, used)
+            lane = first_true(where(positions(lanes) < lane, _STAYS, choices) > _STAYS)
+            if lane >= length or self.choices[lane] == NO_CHOICE:
+                return min(lane, length)
+            own, chosen = clusters.labels[first + lane], int(self.choices[lane])
+            low = high = 0
+            if self.seating.accepts(sizes[own], sizes[chosen], sizes[own] - 1, sizes[chosen] + 1):
+                if chosen == used:
+                    chosen = 0
+                    while sizes[chosen]:
+                        chosen += 1
+                    used += chosen == used
+                self.count[0] += int(sizes[chosen] == 0) - int(sizes[own] == 1)
+                clusters.move(first + lane, chosen, not needs_mending)
+                low, high, step = min(own, chosen), max(own, chosen) + 1, abs(own - chosen)
+            lane += 1
+            if lane == length:
+                return length
+            clusters.table.score(first, low, high, step)
 
-        options = count if is_alone else count + 1  # a point on its own is already in the new cluster
-        log_new = self.seating.log_new[options - 1]
-        for slot in range(options):
-            self.log_priors[slot] = self.seating.log_join[sizes[slot]] if sizes[slot] else log_new
-        chosen = metropolized_choice(self.log_priors, scores, self.weights, options, own, self.rng)
-        if chosen == NO_CHOICE:
-            return False
-        sizes[own] += 1
-        if chosen != own and not self.seating.accepts(
-            sizes[own], sizes[chosen], sizes[own] - 1, sizes[chosen] + 1, self.rng
-        ):
-            chosen = own
-        if chosen == own and is_in_table:
-            return True
-        sizes[own] -= 1
-        if is_in_table and not is_alone:
-            table.remove(own, sizes[own], point)
-        clusters.seat(i, chosen)
-        if sizes[own] == 0:
-            clusters.close_gap(own)
-        return True
+    def _log_weights(self, slot: int) -> Any:
+        size, log_join, batch = self.clusters.sizes[slot], self.seating.log_join, self.clusters.batch
+        log_priors = where(batch.owns[group(0)] == slot, log_join[max(size - 1, 0)], log_join[size])
+        return where(log_priors > -math.inf, log_priors + batch.scores[slot][group(0)], -math.inf)
+
+    def _choose(self, fresh: Any, used: int) -> Any:
+        """Each row's next slot, if it were the first to move; _STAYS; or NO_CHOICE if its weights are out of range."""
+        lanes, log_new, count, others = group(0), self.seating.log_new, self.count[0], 0.0
+        is_alone = self.own_sizes[lanes] == 1  # then it is already in the new cluster
+        new = exp_of_negative(fresh + where(is_alone, log_new[count - 1], log_new[count]))
+        own, proposed, chosen = where(is_alone, new, self.own_weights[lanes]), where(is_alone, 0.0, new), 1.0 * used
+        for slot in range(used):
+            others += self.weights[slot][lanes]
+            self.totals[slot][lanes] = others
+        others += proposed
+        target = self.uniforms[0][lanes] * others
+        for slot in range(used - 1, -1, -1):
+            is_reached = self.totals[slot][lanes] > target
+            chosen, proposed = where(is_reached, slot, chosen), where(is_reached, self.weights[slot][lanes], proposed)
+        chosen = where(is_accepted(self.uniforms[1][lanes], own, others, proposed), chosen, _STAYS)
+        return where(own + others > 1e-200, where(own + others < 1e200, chosen, NO_CHOICE), NO_CHOICE)
+
+    def _close_gaps(self, used: int) -> None:
+        labels, sizes, table, gap = self.clusters.labels, self.clusters.sizes, self.clusters.table, 0
+        for slot in range(self.count[0], used):
+            if sizes[slot]:
+                while sizes[gap]:
+                    gap += 1
+                for row in range(len(labels)):
+                    if labels[row] == slot:
+                        labels[row] = gap
+                        table.change(gap, row, 1)
+                sizes[gap], sizes[slot] = sizes[slot], 0
+                table.clear(slot)
 
 
 @attrs.frozen
@@ -86,6 +151,11 @@ class CollapsedGibbs(Sampler):
     update is Metropolized: it leaves that law invariant, and changes the label more often than a draw from
     it would. A sweep costs O(n K) predictive densities, and there is no cap on the number of clusters K.
 
+    Parameters
+    ----------
+    scans : int
+        Passes over the data in each sweep.
+
     Examples
     --------
     >>> model = rm.Mixture(rm.DirichletProcess(1.0), rm.likelihoods.Normal())
@@ -93,12 +163,11 @@ class CollapsedGibbs(Sampler):
     (4, 10, 3)
     """
 
+    scans: int = count_field(1)
+
     def init(self, chain: Chain) -> None:
-        if not isinstance(chain.likelihood, ConjugateLikelihood):
-            raise TypeError(
-                "CollapsedGibbs needs a ConjugateLikelihood, which defines statistics and log_marginal, "
-                f"got {chain.likelihood!r}"
-            )
+        require_conjugate(self, chain)
+        chain.seating  # noqa: B018
 
     def step(self, chain: Chain) -> None:
-        chain.run(_Scan, _Scan.of, len(chain.data))
+        chain.run(_Scan, _Scan.of, self.scans * len(chain.data))

@@ -1,0 +1,94 @@
+"""Clusters of successes out of a known number of trials."""
+
+import math
+from typing import Any
+
+import attrs
+import numpy as np
+from numpy.random import Generator
+from scipy import special
+
+from randmeasure._arguments import as_count
+from randmeasure._parameters import parameter
+from randmeasure._types import Bools, Floats
+from randmeasure.likelihoods._data import Column, counts_or_nan
+from randmeasure.likelihoods.base import ConjugateLikelihood, Likelihood
+
+
+def _as_trials(trials: Any) -> int:
+    return as_count(trials, "trials")
+
+
+@attrs.frozen
+class Binomial(ConjugateLikelihood):
+    """x ~ Binomial(trials, p), with p ~ Beta(prior_successes, prior_failures). A cluster's parameters are (p,).
+
+    Parameters
+    ----------
+    trials : int, optional
+        The same for every row; several columns then get independent copies. If it is left out or 0, the data have
+        two columns: the successes, and the trials.
+    prior_successes, prior_failures : float, optional
+        By default 1.
+
+    Examples
+    --------
+    >>> round(np.exp(rm.likelihoods.Binomial().log_evidence([[2, 9]])).item(), 6)
+    0.1
+    """
+
+    trials: int = attrs.field(default=0, converter=_as_trials)
+    prior_successes: float = parameter(above=0, default=1.0)
+    prior_failures: float = parameter(above=0, default=1.0)
+    _repeats_over_columns = True
+
+    def statistics(self, x: Floats) -> Floats:
+        successes, trials = counts_or_nan(x[:, 0]), self.trials or x[:, -1]
+        failures = counts_or_nan(trials - successes)
+        return np.column_stack([successes, failures, -np.log1p(trials) - special.betaln(successes + 1, failures + 1)])
+
+    def log_marginal(self, size: int, sums: Floats) -> float:
+        posterior = special.betaln(self.prior_successes + sums[0], self.prior_failures + sums[1])
+        return float(posterior - special.betaln(self.prior_successes, self.prior_failures) + sums[2])
+
+    def sample_posterior(self, size: int, sums: Floats, rng: Generator) -> tuple[float]:
+        return (rng.beta(self.prior_successes + sums[0], self.prior_failures + sums[1]),)
+
+    def log_density(self, x: Floats, parameters: Floats) -> float:
+        successes, trials, p = x[0], self.trials if self.trials else x[-1], parameters[0]
+        failures = trials - successes
+        log_ways = -math.log1p(trials) - special.betaln(successes + 1, failures + 1) if trials > 1 else 0.0
+        log_successes = successes * math.log(p) if successes else 0.0
+        return float(log_ways + log_successes + (failures * math.log1p(-p) if failures else 0.0))
+
+    def sample_prior(self, rng: Generator) -> tuple[float]:
+        return (rng.beta(self.prior_successes, self.prior_failures),)
+
+    def sample(self, parameters: Floats, rng: Generator) -> Any:
+        """Where the trials are a column, they are from 1 to 10 at random."""
+        trials = self.trials or rng.integers(1, 11)
+        successes = rng.binomial(trials, parameters[0])
+        return successes if self.trials else (successes, trials)
+
+    def _for_columns(self, columns: list[Column]) -> Likelihood:
+        if not self.trials and len(columns) != 2:
+            raise ValueError(f"Binomial needs trials, or two columns: successes and trials. x has {len(columns)}.")
+        return super()._for_columns(columns) if self.trials else self
+
+    def _is_missing(self, x: Floats) -> Bools:
+        return np.isnan(x[:, 0])
+
+
+@attrs.frozen
+class Bernoulli(Binomial):
+    """A `Binomial` with one trial, for columns of 0 and 1, or of False and True.
+
+    Examples
+    --------
+    >>> round(np.exp(rm.likelihoods.Bernoulli().log_evidence([[True, False], [True, True]])).item(), 6)
+    0.055556
+    """
+
+    trials: int = attrs.field(default=1, init=False, repr=False)
+    prior_successes: float = parameter(above=0, default=1.0)
+    prior_failures: float = parameter(above=0, default=1.0)
