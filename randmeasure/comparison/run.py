@@ -15,9 +15,11 @@ from randmeasure._limits import LimitError
 from randmeasure._parameters import OPEN_UNIT
 from randmeasure._types import Seed
 from randmeasure.comparison.report import Comparison, Row
+from randmeasure.comparison.samplers import compare_samplers
 from randmeasure.comparison.statistics import Experiment, Setting, experiments
 from randmeasure.measures import Set
 from randmeasure.measures.sets import as_set
+from randmeasure.models import Mixture
 from randmeasure.processes import Process
 from randmeasure.representations import Representation, as_representation
 
@@ -42,7 +44,7 @@ def _estimates(
     process: Process, experiment: Experiment, route: Representation, draws: int, rng: Generator
 ) -> Iterator[_Estimate]:
     size = max(2, round(draws * experiment.share_of_draws))
-    error = route.error(process, experiment.query)
+    error = process._error(route, experiment.query)
     experiment.draw(size=2, representation=route, rng=rng)  # compile before timing
     start = time.perf_counter()
     sample = experiment.draw(size=size, representation=route, rng=rng)
@@ -51,7 +53,7 @@ def _estimates(
         values = np.asarray(statistic.values(sample), dtype=float)
         row = Row(
             process=repr(process),
-            query=experiment.query,
+            query=experiment.query.replace("prevalences", "features"),
             statistic=statistic.name,
             representation=route.label,
             exact=float(statistic.exact),
@@ -76,27 +78,37 @@ def _routes(process: Process, representations: Any) -> list[Representation]:
 
 
 def compare(
-    process: Process | Sequence[Process],
-    representations: Sequence[Representation | str] | Representation | str | None = None,
+    process: Process | Sequence[Process] | Mixture,
+    representations: Any = None,
     *,
+    x: Any = None,
     n: int | None = None,
     sets: tuple[Set, Set] | None = None,
+    times: tuple[Any, Any] | None = None,
     draws: int = 5000,
     false_alarm_rate: float = 1e-3,
     rng: Seed = None,
-) -> Comparison:
+) -> Any:
     """Estimate statistics through each representation, and set them beside their exact values.
+
+    Given a `Mixture`, it compares samplers instead: ``rm.compare(model, samplers, x=data)`` fits four chains of `draws`
+    by each, and returns a `SamplerComparison` of their estimates and their effective samples a second.
 
     Parameters
     ----------
-    process : Process, or several
+    process : Process, or several, or Mixture
     representations : Representation or str, or several, optional
         By default all that the process supports, with a looser tolerance where the usual one would take more than
         5,000 atoms a draw.
+    x : array_like, optional
+        The data, for a `Mixture`.
     n : int, optional
-        The items in a partition or a count: by default 10 for a Gibbs-type process, and otherwise 4.
+        The items in a partition or a count: by default 10 for a Gibbs-type process, 12 for features, and
+        otherwise 4. A hierarchy has two groups of this size.
     sets : pair of disjoint sets, optional
         The sets A and B of the statistics on masses; by default of base probability about 0.2 and 0.4.
+    times : pair of covariates, optional
+        For a dependent feature process; by default 1 and 2.
     draws : int
         Draws for each query and representation; a tenth as many whole measures.
     false_alarm_rate : float
@@ -111,9 +123,14 @@ def compare(
     processes: list[Any] = list(process) if isinstance(process, list | tuple) else [process]
     draws, generator = as_count(draws, "draws", 20), as_generator(rng)
     false_alarm_rate = OPEN_UNIT.check(false_alarm_rate, "false_alarm_rate")
+    if isinstance(process, Mixture):
+        return compare_samplers(process, representations, x, draws, false_alarm_rate, generator)
     if sets is not None and len(sets) != 2:
         raise ValueError(f"sets must be a pair of disjoint sets, got {sets!r}")
-    setting = Setting(None if n is None else as_count(n, "n", 2), sets and (as_set(sets[0]), as_set(sets[1])))
+    if times is not None and len(times) != 2:
+        raise ValueError(f"times must be a pair of covariates, got {times!r}")
+    pair = None if times is None else (times[0], times[1])
+    setting = Setting(None if n is None else as_count(n, "n", 2), sets and (as_set(sets[0]), as_set(sets[1])), pair)
     estimates: list[_Estimate] = []
     notes = []
     for each in processes:
@@ -123,7 +140,7 @@ def compare(
             for route in (route for route in routes if route.answers(experiment.query)):
                 try:
                     if representations is None and experiment.query in ("masses", "measure"):
-                        route = route.affordable(each, _MOST_ATOMS)
+                        route = each._affordable(route, _MOST_ATOMS)
                     columns.append(list(_estimates(each, experiment, route, draws, generator)))
                 except LimitError as error:
                     if representations is not None:

@@ -12,7 +12,8 @@ from randmeasure._numerics.lanes import TILE, aligned_zeros, tile, where
 from randmeasure._types import Bools, Floats, Ints
 
 EMPTY, OCCUPIED, MIRRORED = range(3)  # how to draw a slot's parameters
-_SHORTEST_BLOCK, _MOST_BLOCKS = 4096, 64
+_SHORTEST_BLOCK, _MOST_BLOCKS = 8192, 64
+MOST_ROWS_IN_ONE_BLOCK = 2 * _SHORTEST_BLOCK - 1
 _MOST_STEPS_OUT, _MOST_SHRINKS, _MOST_RESTARTS = 8, 200, 1000
 
 

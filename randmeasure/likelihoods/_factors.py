@@ -132,6 +132,17 @@ class Factorization:
             places = np.flatnonzero(part.is_imputed)[: len(values)]
             part.entries[places], values = values[: len(places)], values[len(places) :]
 
+    def fill_gaps(self, labels: Ints, rng: np.random.Generator) -> None:
+        """Start each of them from a random observed entry of its column, in its cluster if there is one."""
+        for part in self.data:
+            for j in np.flatnonzero(part.is_imputed.any(axis=0)):
+                gaps, donors = np.flatnonzero(part.is_imputed[:, j]), np.flatnonzero(part.is_observed & ~part.is_imputed[:, j])
+                donors = donors[np.argsort(labels[donors], kind="stable")]
+                low, high = (np.searchsorted(labels[donors], labels[gaps], side) for side in ("left", "right"))
+                if len(donors):
+                    places = rng.integers(np.where(low < high, low, 0), np.where(low < high, high, len(donors)))
+                    part.x[gaps, j] = part.x[donors[places], j]
+
     def completed(self) -> Floats:
         """The data with those values in place, and NaN where a factor is missing."""
         data = np.empty((len(self.data[0].x), sum(len(part.places) for part in self.data)))

@@ -17,7 +17,10 @@ from randmeasure.likelihoods._data import centre_and_spread, vector_field
 from randmeasure.likelihoods._gaussian import GaussianAtoms
 from randmeasure.likelihoods._student import StudentTable
 from randmeasure.likelihoods._table import Batch
+from randmeasure.likelihoods._wide_prior import wide_prior
 from randmeasure.likelihoods.base import ConjugateLikelihood
+
+_MOST_NARROW = 4  # columns
 
 
 def _as_scale(value: Any) -> Any:
@@ -54,6 +57,12 @@ class MultivariateNormal(ConjugateLikelihood):
         times each column's variance. At the default degrees of freedom, a cluster's expected variances are
         then a quarter of the data's.
 
+    Notes
+    -----
+    With five or more columns those defaults would favour one cluster. If both covariance arguments are left out, they
+    and `mean_precision` are then fitted to a pilot k-means partition instead: centred on the covariance within its
+    groups, and as firm as those groups are alike.
+
     Examples
     --------
     >>> used = rm.likelihoods.MultivariateNormal().for_data(np.array([[0.0, 0.0], [4.0, 8.0]]))
@@ -62,18 +71,24 @@ class MultivariateNormal(ConjugateLikelihood):
     """
 
     prior_mean: Any = vector_field(REAL)
-    mean_precision: float = parameter(above=0, default=0.1)
+    mean_precision: float = parameter(above=0, default=None)
     covariance_dof: float = parameter(above=0, default=None)
     covariance_scale: Any = attrs.field(default=None, converter=_as_scale)
 
     def for_data(self, x: Floats) -> Self:
         d = x.shape[1]
         centre, spread = centre_and_spread(x)
-        dof = self._with_defaults(covariance_dof=d + 2).covariance_dof
+        if d > _MOST_NARROW and self.covariance_dof is None and self.covariance_scale is None:
+            precision, dof, standard_scale = wide_prior(x)
+        else:
+            precision, dof = 0.1, self._with_defaults(covariance_dof=d + 2).covariance_dof
+            standard_scale = np.eye(d) * dof / (4 * d + 8)
         if dof <= d - 1:
             raise ValueError(f"covariance_dof must be above {d - 1} for x with {d} columns, got {dof}")
-        default_scale = np.diag(dof * spread**2 / (4 * d + 8))
-        used = self._with_defaults(prior_mean=centre, covariance_dof=dof, covariance_scale=default_scale)
+        scale = standard_scale * np.outer(spread, spread)
+        used = self._with_defaults(
+            prior_mean=centre, mean_precision=precision, covariance_dof=dof, covariance_scale=scale
+        )
         mean, scale = np.array(used.prior_mean), np.array(used.covariance_scale)
         for name, value in (("prior_mean", mean), ("covariance_scale", scale)):
             if value.ndim and len(value) != d:

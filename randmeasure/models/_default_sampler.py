@@ -1,14 +1,34 @@
 """The sampler that a fit uses if it is given none."""
 
+import math
+
+from randmeasure.likelihoods._atoms import MOST_ROWS_IN_ONE_BLOCK
 from randmeasure.likelihoods._factors import Factorization
+from randmeasure.processes import PartitionProcess
 from randmeasure.samplers import AuxiliaryGibbs, CollapsedGibbs, Sampler, Slice, SplitMerge
-from randmeasure.samplers._priors import Prior
+from randmeasure.samplers._priors import GibbsPrior, prior_for
+
+_MOST_COLUMNS = 4  # beyond which an atom drawn from the prior seldom fits any row
+_HIGHEST_DISCOUNT = 0.3  # beyond which most clusters are so small that their own parameters hold them in place
+_MOST_NEW_WEIGHT = 30.0  # beyond which the empty atoms are most of the work
 
 
-def default_sampler(prior: Prior, factors: Factorization) -> Sampler:
-    """A composition that suits the model and the number of rows."""
+def default_sampler(process: PartitionProcess, factors: Factorization) -> Sampler:
+    """A composition that suits the model and the size of the data."""
+    n, d = len(factors.data[0].x), sum(len(part.places) for part in factors.data)
+    prior, is_large = prior_for(process, n), n > MOST_ROWS_IN_ONE_BLOCK
     if not prior.has_eppf:
         return Slice()
+    # A conditional sweep is accepted whole, which is nearly certain only close to the Pitman–Yor family.
+    suits_slice = factors.has_atoms and isinstance(prior, GibbsPrior) and n > 1
+    if suits_slice:
+        discount, (log_new,) = prior.weights(1)  # type: ignore[misc]
+        suits_slice = is_large or 0 <= discount <= _HIGHEST_DISCOUNT
+        suits_slice &= log_new < math.log(max(_MOST_NEW_WEIGHT, n / 1000))
     if not factors.likelihood.is_conjugate:
-        return AuxiliaryGibbs()
-    return CollapsedGibbs() + SplitMerge()
+        return Slice() + AuxiliaryGibbs().every(16 if is_large else 1) if suits_slice else AuxiliaryGibbs()
+    if suits_slice and is_large:
+        return Slice() + SplitMerge(2) + CollapsedGibbs().every(100)
+    if suits_slice and d <= _MOST_COLUMNS:
+        return Slice(scans=5) + (CollapsedGibbs() + SplitMerge(20)).every(16)
+    return CollapsedGibbs(scans=2) + SplitMerge(20).every(16 if d <= _MOST_COLUMNS else 2)

@@ -1,56 +1,102 @@
 """The partition that a chain starts from."""
 
+import functools
+import itertools
 import math
-from collections.abc import Iterable
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-from scipy import spatial
+from numpy.random import Generator
 
 from randmeasure._arguments import as_count, as_counts
+from randmeasure._numerics.k_means import k_means, means_by_label, nearest, spreads_within
 from randmeasure._types import Floats, Ints
+from randmeasure.likelihoods import Likelihood
 from randmeasure.likelihoods._data import standardized
+from randmeasure.likelihoods._factors import Factorization, cluster_sums
 from randmeasure.processes import PartitionProcess
 from randmeasure.samplers._priors import LatentPrior, prior_for
 
-_MOST_DEFAULT_CLUSTERS = 20
+_MOST_RANDOM_CLUSTERS, _MOST_PIECES = 20, 64
+_MOST_ROWS_TO_CUT, _MOST_ROWS_TO_JOIN = 8192, 65536
+_MOST_EASY_ROWS, _MOST_EASY_COLUMNS = 2000, 4  # up to which samplers soon forget any start
 
 
-def starting_labels(process: PartitionProcess, likelihood: Any, x: Floats, init: Any, rng: np.random.Generator) -> Ints:
+def starting_labels(process: PartitionProcess, likelihood: Likelihood, x: Floats, init: Any, rng: Generator) -> Ints:
     """Labels that use each of 0, ..., K − 1 and that the process allows."""
-    n = len(x)
-    candidates: Iterable[Ints]
-    if init is None:
-        # Moving one point at a time empties a cluster more easily than it splits one, so start with many.
-        counts = range(min(math.ceil(math.sqrt(n)), _MOST_DEFAULT_CLUSTERS), 0, -1)
-        candidates = (_around_random_rows(x, count, rng) for count in counts)
-    elif np.ndim(init) == 0:
-        count = as_count(init, "init", 1)
-        if count > n:
-            raise ValueError(f"init must be at most the number of observations, {n}, got {count}")
-        candidates = [_around_random_rows(x, count, rng)]
-    else:
-        given = as_counts(init, "init")
-        if given.shape != (n,):
-            raise ValueError(f"init must be a number of clusters or {n} labels, got shape {given.shape}")
-        candidates = [np.unique(given, return_inverse=True)[1]]
-    for labels in candidates:
-        if _is_possible(process, np.bincount(labels)):
+    for labels in _candidates(likelihood, x, init, rng):
+        prior, sizes = prior_for(process, len(x)), np.bincount(labels)
+        if isinstance(prior, LatentPrior) or prior.log_prob(sizes, np.arange(len(sizes))) > -math.inf:
             return labels
     raise ValueError(
-        f"the starting partition, with block sizes {np.bincount(labels)}, is impossible under {process!r}. "
+        f"the starting partition, with block sizes {sizes}, is impossible under {process!r}. "
         "Pass a possible one as init."
     )
 
 
-def _is_possible(process: PartitionProcess, sizes: Ints) -> bool:
-    prior = prior_for(process, int(sizes.sum()))
-    return isinstance(prior, LatentPrior) or prior.log_prob(sizes, np.arange(len(sizes))) > -math.inf
+def _candidates(likelihood: Likelihood, x: Floats, init: Any, rng: Generator) -> Iterator[Ints]:
+    n, d = x.shape
+    if init is None:
+        if likelihood.is_conjugate and (n > _MOST_EASY_ROWS or d > _MOST_EASY_COLUMNS):
+            yield _cut_and_joined(likelihood, x, rng)
+        # Moving one row at a time empties a cluster more easily than it splits one, so start with many.
+        for count in range(min(math.ceil(math.sqrt(n)), _MOST_RANDOM_CLUSTERS), 0, -1):
+            yield _around_random_rows(x, count, rng)
+    elif np.ndim(init) == 0:
+        count = as_count(init, "init", 1)
+        if count > n:
+            raise ValueError(f"init must be at most the number of observations, {n}, got {count}")
+        yield _around_random_rows(x, count, rng)
+    else:
+        given = as_counts(init, "init")
+        if given.shape != (n,):
+            raise ValueError(f"init must be a number of clusters or {n} labels, got shape {given.shape}")
+        yield np.unique(given, return_inverse=True)[1]
 
 
-def _around_random_rows(x: Floats, count: int, rng: np.random.Generator) -> Ints:
+def _around_random_rows(x: Floats, count: int, rng: Generator) -> Ints:
     """Each row joins the nearest of `count` rows chosen at random, with the columns standardized."""
     points, rows = standardized(x), rng.choice(len(x), count, replace=False)
-    labels: Ints = spatial.KDTree(points[rows]).query(points)[1].astype(np.int64)
+    labels = nearest(points, points[rows])
     labels[rows] = np.arange(count)  # tied rows would otherwise leave a cluster empty
     return labels
+
+
+def _cut_and_joined(likelihood: Likelihood, x: Floats, rng: Generator) -> Ints:
+    """Cut the data into too many pieces by k-means in two ways, and keep the best partition into unions of pieces."""
+    points, order = standardized(x), rng.permutation(len(x))
+    cut, joined = order[:_MOST_ROWS_TO_CUT], order[:_MOST_ROWS_TO_JOIN]
+    count, factors, results = min(math.ceil(math.sqrt(len(x))), _MOST_PIECES), Factorization.of(likelihood, x[joined]), []
+    for reweighs in (False, True)[: 1 + (x.shape[1] > _MOST_EASY_COLUMNS)]:
+        labels = k_means(points[cut], count, rng, reweighs)
+        centres = means_by_label(points[cut], labels)
+        units = spreads_within(points[cut], labels) if reweighs else 1.0
+        pieces = nearest(points / units, centres / units)
+        factors.fill_gaps(pieces[joined], rng)
+        log_posterior, unions = _best_unions(factors, pieces[joined], len(centres))
+        results.append((log_posterior, unions[pieces]))
+    return np.unique(max(results, key=lambda result: result[0])[1], return_inverse=True)[1]
+
+
+def _best_unions(factors: Factorization, pieces: Ints, count: int) -> tuple[float, Ints]:
+    """Join the best pair of groups again and again. Returns the best log posterior on the way, and each piece's group."""
+    sizes = np.bincount(pieces, minlength=count)
+    sums = [cluster_sums(*pair, pieces, count) for pair in zip(factors.factors, factors.data, strict=True)]
+
+    @functools.cache
+    def score(members: tuple[int, ...]) -> float:
+        total = math.lgamma(max(sizes[list(members)].sum(), 1))
+        for factor, (counts, statistics) in zip(factors.factors, sums, strict=True):
+            size = sum(counts[piece] for piece in members)
+            total += factor.log_marginal(size, statistics[list(members)].sum(axis=0)) if size else 0.0
+        return total
+
+    path = [[(piece,) for piece in range(count)]]
+    while len(path[-1]) > 1:
+        a, b = max(itertools.combinations(path[-1], 2), key=lambda p: score(p[0] + p[1]) - score(p[0]) - score(p[1]))
+        path.append([*(each for each in path[-1] if each not in (a, b)), a + b])
+    best, unions = max(path, key=lambda groups: sum(map(score, groups))), np.empty(count, dtype=np.int64)
+    for label, members in enumerate(best):
+        unions[list(members)] = label
+    return sum(map(score, best)), unions

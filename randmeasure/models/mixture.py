@@ -20,7 +20,6 @@ from randmeasure.models.mixture_fit import MixtureFit
 from randmeasure.processes import PartitionProcess
 from randmeasure.samplers import Chain, Sampler, Sequence, Slice
 from randmeasure.samplers._hyperpriors import Hyperprior, as_law
-from randmeasure.samplers._priors import prior_for
 
 
 def _as_laws(hyperpriors: Any) -> dict[str, Any]:
@@ -109,9 +108,9 @@ class Mixture:
         columns = as_columns(x)
         factors, data = self._read_columns(columns)
         process, likelihood, hyperpriors = self._with_hyperpriors(factors.likelihood)
-        chosen = default_sampler(prior_for(process, len(data)), factors) if sampler is None else Sequence(sampler)
+        chosen = default_sampler(process, factors) if sampler is None else Sequence(sampler)
         if factors.is_incomplete and not chosen.imputes:
-            chosen += Slice()
+            chosen = Slice() + chosen
         del factors  # it holds a copy of the data
 
         def starts() -> Iterator[Chain]:

@@ -12,7 +12,8 @@ from randmeasure.samplers.chain import Chain
 class Sampler(abc.ABC):
     """A move that leaves a mixture's posterior invariant. The object holds only settings, and `Chain` the state.
 
-    Samplers compose: ``first + second`` runs one and then the other in every sweep.
+    Samplers compose: ``first + second`` runs one and then the other in every sweep, and ``sampler.every(10)``
+    runs in one sweep of ten.
 
     Examples
     --------
@@ -44,6 +45,10 @@ class Sampler(abc.ABC):
     def imputes(self) -> bool:
         """Whether it redraws the entries that are missing from partly observed rows."""
         return False
+
+    def every(self, sweeps: int) -> "Sampler":
+        """The same move, made in the first sweep and then once in so many."""
+        return _Every(self, as_count(sweeps, "sweeps", 1)) if sweeps != 1 else self
 
     def __add__(self, other: "Sampler") -> "Sequence":
         return Sequence([self, other])
@@ -97,3 +102,27 @@ class Sequence(Sampler):
     def step(self, chain: Chain) -> None:
         for sampler in self.samplers:
             sampler.step(chain)
+
+
+@attrs.frozen(repr=False)
+class _Every(Sampler):
+    sampler: Sampler
+    sweeps: int
+
+    def __repr__(self) -> str:
+        return (
+            f"({self.sampler!r}).every({self.sweeps})"
+            if isinstance(self.sampler, Sequence)
+            else f"{self.sampler!r}.every({self.sweeps})"
+        )
+
+    @property
+    def imputes(self) -> bool:
+        return self.sampler.imputes
+
+    def init(self, chain: Chain) -> None:
+        self.sampler.init(chain)
+
+    def step(self, chain: Chain) -> None:
+        if chain.sweep % self.sweeps == 0:
+            self.sampler.step(chain)

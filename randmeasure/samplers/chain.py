@@ -7,7 +7,7 @@ import numpy as np
 from numpy.random import Generator
 
 from randmeasure._compiled import bind
-from randmeasure._numerics.lanes import TILE, aligned_zeros, padded
+from randmeasure._numerics.lanes import padded
 from randmeasure._types import Floats, Ints, Values
 from randmeasure.likelihoods import Likelihood
 from randmeasure.likelihoods._atoms import Workspace, link_atoms
@@ -64,6 +64,7 @@ class Chain:
         self._built: dict[Hashable, Any] = {}
         self.sticks[:] = np.argsort(np.argsort(-self.sizes, kind="stable"))
         self._draw_parameters(self.parameters)
+        self.factors.fill_gaps(labels, rng)
         self.prior.start(self.sizes, rng)
 
     @property
@@ -216,12 +217,13 @@ class Chain:
     def state(self) -> dict[str, Any]:
         """Everything that decides the chain's future: arrays, and the generator's state as a dict of numbers."""
         arrays = {"labels": self.labels, "parameters": self.parameters, "sticks": self.sticks, "sweep": self.sweep}
-        arrays |= self.summary() | {"imputed": self.factors.imputed}
+        arrays |= self.summary() | {"imputed": self.factors.imputed, "capacity": self.capacity}
         return {name: np.array(value) for name, value in arrays.items()} | {"rng": self.rng.bit_generator.state}
 
     def restore(self, state: Mapping[str, Any]) -> None:
         """Go back to a `state` of a chain on the same model and data."""
-        self.relabel(state["labels"])
+        self.labels[:] = state["labels"]
+        self.partition = Partition.allocate(self.labels, int(state["capacity"]), self.factors.num_parameters)
         self.parameters[:], self.sticks[:], self.sweep = state["parameters"], state["sticks"], int(state["sweep"])
         self.prior.latent = tuple(state["latent"].tolist())
         self.factors.impute(state["imputed"])

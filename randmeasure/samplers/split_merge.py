@@ -16,8 +16,7 @@ from randmeasure.samplers._seating import Seating
 from randmeasure.samplers.base import Sampler, count_field, require_conjugate
 from randmeasure.samplers.chain import Chain
 
-_SPLIT_SHARE = 0.5  # of the proposals: most merges are dropped after a few rows, so they cost little
-_PATIENCE = 8.0
+_PATIENCE = 8.0  # how far the log odds may run against a merge before it is given up
 _MERGED = 2  # the slot of the whole, after those of the two parts
 
 
@@ -38,7 +37,7 @@ class _Moves(Compilable):
         n, table = len(chain.data), chain.factors.table(_MERGED + 1)
         oddities, scratch = 1 + (standardized(chain.data) ** 2).mean(axis=1) ** 2, np.zeros((2, n + 1), dtype=np.int64)
         parts = chain.partition, link_table(table), table.batch.scores, chain.seating, chain.rng
-        return cls(*parts, max(8.0, n / float(__import__("os").environ.get("U", 8))), oddities, *scratch)
+        return cls(*parts, max(8.0, n / 8), oddities, *scratch)
 
     def run(self, start: int, stop: int) -> int:
         sizes = self.partition.sizes
@@ -46,7 +45,7 @@ class _Moves(Compilable):
             count = self.partition.count[0]
             if count == len(sizes):
                 return move
-            first, is_split = draw_index(count, self.rng), self.rng.random() < _SPLIT_SHARE
+            first, is_split = draw_index(count, self.rng), self.rng.random() < 0.5
             if sizes[first] > 1 if is_split else count > 1:
                 second = count if is_split else (first + 1 + draw_index(count - 1, self.rng)) % count
                 # The chance of going on is the same both ways, and gives clusters of all sizes a like share of time.
@@ -111,9 +110,8 @@ class _Moves(Compilable):
             self.sides[seated], left, right = side, left + 1 - side, right + side
             oddity, right_oddity = oddity + self.oddities[row], right_oddity + side * self.oddities[row]
 
-        founders = (total - 1) * oddity / (left * right_oddity)
-        selection = (1 - _SPLIT_SHARE) * founders / (_SPLIT_SHARE * (merged_count + 1))
-        log_odds = running + math.log(selection)
+        # The chance of choosing this merge and its founders, over that of choosing this split and the same.
+        log_odds = running + math.log((total - 1) * oddity / ((merged_count + 1) * left * right_oddity))
         log_ratio = log_odds + min(0.0, _PATIENCE - highest) if is_split else -log_odds
         after = (left, right) if is_split else (total, 0)
         if log_ratio > -threshold and self.seating.accepts(sizes[first], sizes[second], after[0], after[1]):
@@ -134,7 +132,7 @@ class SplitMerge(Sampler):
     Parameters
     ----------
     moves : int
-        Proposals in each sweep. A fifth are splits.
+        Proposals in each sweep. Half are splits, and those of large clusters are mostly passed over.
 
     Examples
     --------

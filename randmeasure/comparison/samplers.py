@@ -1,0 +1,164 @@
+"""Several samplers on one mixture: whether they agree, and how fast each is."""
+
+import itertools
+import math
+import time
+from collections.abc import Iterator
+from typing import Any
+
+import attrs
+import numpy as np
+from numpy.random import Generator
+from scipy import special, stats
+
+from randmeasure._limits import LimitError
+from randmeasure._numerics.autocorrelation import effective_size
+from randmeasure._types import Floats
+from randmeasure.comparison._tables import html_notes, html_table, text_table
+from randmeasure.models import Mixture, MixtureFit
+from randmeasure.samplers import AuxiliaryGibbs, Blocked, CollapsedGibbs, Slice, SplitMerge
+
+_CHAINS = 4
+_HEADER = ("statistic", "sampler", "estimate", "MC error", "effective samples", "a second", "")
+_DRAWS_A_DEGREE = 6  # effective draws for each degree of freedom of a standard error's estimate
+
+
+@attrs.frozen
+class SamplerRow:
+    """One statistic through one sampler.
+
+    Attributes
+    ----------
+    estimate, standard_error : float
+        The posterior mean, and its Monte Carlo error.
+    effective_size, seconds : float
+        The effective sample size, and the processor time of the fit, warmup included.
+    consistent : bool
+        Whether the estimate agrees with that of every other sampler.
+    """
+
+    statistic: str
+    sampler: str
+    estimate: float
+    standard_error: float
+    effective_size: float
+    seconds: float
+    consistent: bool = True
+
+    @property
+    def effective_rate(self) -> float:
+        """Effective samples a second."""
+        return self.effective_size / self.seconds
+
+
+@attrs.frozen(repr=False)
+class SamplerComparison:
+    """Samplers side by side. It prints as a table, in a terminal and in a notebook.
+
+    Attributes
+    ----------
+    rows : tuple of SamplerRow
+    notes : tuple of str
+        Any sampler that was left out, with the reason.
+    false_alarm_rate : float
+        About the chance that right samplers, run long enough to mix, are called inconsistent.
+
+    Examples
+    --------
+    >>> model = rm.Mixture(rm.DirichletProcess(1.0), rm.likelihoods.Normal())
+    >>> samplers = [rm.samplers.CollapsedGibbs(), rm.samplers.Slice()]
+    >>> rm.compare(model, samplers, x=rm.datasets.galaxies(), draws=1000, rng=0).consistent
+    True
+    """
+
+    rows: tuple[SamplerRow, ...]
+    notes: tuple[str, ...]
+    false_alarm_rate: float
+
+    @property
+    def consistent(self) -> bool:
+        """Whether all the samplers agree on every statistic."""
+        return all(row.consistent for row in self.rows)
+
+    def _cells(self) -> list[tuple[str, ...]]:
+        return [
+            (
+                row.statistic if earlier is None or earlier.statistic != row.statistic else "",
+                row.sampler,
+                f"{row.estimate:.5g}",
+                f"{row.standard_error:.2g}",
+                f"{row.effective_size:,.0f}",
+                f"{row.effective_rate:,.0f}" if row.effective_rate > 10 else f"{row.effective_rate:.2g}",
+                "ok" if row.consistent else "OFF",
+            )
+            for earlier, row in itertools.pairwise([None, *self.rows])
+            if row
+        ]
+
+    def _verdict(self) -> str:
+        found = "Consistent: the samplers agree" if self.consistent else "INCONSISTENT: one is wrong or has not mixed"
+        return f"{found}, at an overall false-alarm rate of {self.false_alarm_rate:g}."
+
+    def __repr__(self) -> str:
+        return "\n".join([*text_table(_HEADER, self._cells(), 2), "", *self.notes, self._verdict()])
+
+    def _repr_html_(self) -> str:
+        return html_table("Samplers", _HEADER, self._cells(), 2) + html_notes(self.notes, self._verdict())
+
+
+def _statistics(fit: MixtureFit) -> Iterator[tuple[str, Floats]]:
+    shares = [[np.bincount(labels) / len(labels) for labels in chain] for chain in fit.labels]
+    yield "number of clusters", fit.num_clusters.astype(float)
+    yield "entropy", np.array([[special.entr(each).sum() for each in chain] for chain in shares])
+    yield "largest share", np.array([[each.max() for each in chain] for chain in shares])
+    for name, draws in fit.hyperparameters.items():
+        for entry in np.ndindex(draws.shape[2:]):
+            yield f"{name}{list(entry) or ''}", draws[(..., *entry)]
+
+
+def _agree(first: SamplerRow, second: SamplerRow, level: float) -> bool:
+    degrees = 1 + min(first.effective_size, second.effective_size) / _DRAWS_A_DEGREE
+    chance = stats.t.isf(level / 2, degrees) * math.hypot(first.standard_error, second.standard_error)
+    rare = (
+        -math.log(level)
+        / min(first.effective_size, second.effective_size)
+        * (0 in (first.standard_error, second.standard_error))
+    )
+    return bool(abs(first.estimate - second.estimate) <= chance + rare + 1e-12)
+
+
+def compare_samplers(
+    model: Mixture, samplers: Any, x: Any, draws: int, rate: float, rng: Generator
+) -> SamplerComparison:
+    """Fit four chains of `draws` by each sampler, after a quarter as many of warmup. None stands for the default."""
+    if x is None:
+        raise TypeError("x must be the data on which to compare the samplers of a Mixture")
+    usual = [None, CollapsedGibbs(), CollapsedGibbs() + SplitMerge(), AuxiliaryGibbs(), Slice(), Blocked()]
+    listed = usual if samplers is None else samplers if isinstance(samplers, list | tuple) else [samplers]
+    by_statistic: dict[str, list[SamplerRow]] = {}
+    notes = []
+    for sampler in listed:
+        try:
+            model.fit(x, 1, 0, 1, sampler, rng=0)  # compile before timing
+            start = time.process_time()
+            fit = model.fit(x, draws, draws // 4, _CHAINS, sampler, rng=rng)
+        except (TypeError, LimitError) as error:
+            if samplers is not None or sampler is None:
+                raise
+            notes.append(f"Left out, {sampler!r}: {error}")
+            continue
+        seconds, name = max(time.process_time() - start, 1e-6), "default" if sampler is None else repr(sampler)
+        notes += [f"The default is {fit.sampler!r}."] * (sampler is None)
+        for statistic, values in _statistics(fit):
+            size = effective_size(values)
+            row = SamplerRow(
+                statistic, name, float(values.mean()), float(values.std() / math.sqrt(size)), size, seconds
+            )
+            by_statistic.setdefault(statistic, []).append(row)
+    level = rate / max(1, sum(math.comb(len(rows), 2) for rows in by_statistic.values()))
+    judged = (
+        attrs.evolve(row, consistent=all(_agree(row, other, level) for other in rows))
+        for rows in by_statistic.values()
+        for row in rows
+    )
+    return SamplerComparison(tuple(judged), tuple(notes), rate)
