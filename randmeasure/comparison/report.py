@@ -1,10 +1,11 @@
 """The result of `compare`, as text and as HTML."""
 
-import html
 import importlib
 from typing import Any
 
 import attrs
+
+from randmeasure.comparison._tables import html_notes, html_table, text_table
 
 
 @attrs.frozen
@@ -118,29 +119,9 @@ class Comparison:
     def __repr__(self) -> str:
         lines = []
         for title, rows in self._tables().items():
-            widths = [max(map(len, column)) for column in zip(_HEADER, *rows, strict=True)]
-            lines += [title, ""]
-            for cells in (_HEADER, ["-" * width for width in widths], *rows):
-                padded = (
-                    cell.ljust(widths[i]) if i < _TEXT_COLUMNS else cell.rjust(widths[i])
-                    for i, cell in enumerate(cells)
-                )
-                lines.append("  ".join(padded).rstrip())
-            lines.append("")
+            lines += [title, "", *text_table(_HEADER, rows, _TEXT_COLUMNS), ""]
         return "\n".join([*lines, *self.notes, self._verdict()])
 
     def _repr_html_(self) -> str:
-        def line(cells: tuple[str, ...], tag: str) -> str:
-            sides = ("left" if i < _TEXT_COLUMNS else "right" for i in range(len(cells)))
-            inner = (
-                f'<{tag} style="text-align:{s}">{html.escape(c)}</{tag}>' for c, s in zip(cells, sides, strict=True)
-            )
-            return f"<tr>{''.join(inner)}</tr>"
-
-        tables = (
-            f"<table><caption>{html.escape(title)}</caption><thead>{line(_HEADER, 'th')}</thead>"
-            f"<tbody>{''.join(line(cells, 'td') for cells in rows)}</tbody></table>"
-            for title, rows in self._tables().items()
-        )
-        notes = (f"<p>{html.escape(note)}</p>" for note in self.notes)
-        return "".join([*tables, *notes, f"<p><strong>{html.escape(self._verdict())}</strong></p>"])
+        tables = (html_table(title, _HEADER, rows, _TEXT_COLUMNS) for title, rows in self._tables().items())
+        return "".join(tables) + html_notes(self.notes, self._verdict())

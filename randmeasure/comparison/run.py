@@ -15,9 +15,11 @@ from randmeasure._limits import LimitError
 from randmeasure._parameters import OPEN_UNIT
 from randmeasure._types import Seed
 from randmeasure.comparison.report import Comparison, Row
+from randmeasure.comparison.samplers import compare_samplers
 from randmeasure.comparison.statistics import Experiment, Setting, experiments
 from randmeasure.measures import Set
 from randmeasure.measures.sets import as_set
+from randmeasure.models import Mixture
 from randmeasure.processes import Process
 from randmeasure.representations import Representation, as_representation
 
@@ -77,24 +79,30 @@ def _routes(process: Process, representations: Any) -> list[Representation]:
 
 
 def compare(
-    process: Process | Sequence[Process],
-    representations: Sequence[Representation | str] | Representation | str | None = None,
+    process: Process | Sequence[Process] | Mixture,
+    representations: Any = None,
     *,
+    x: Any = None,
     n: int | None = None,
     sets: tuple[Set, Set] | None = None,
     times: tuple[Any, Any] | None = None,
     draws: int = 5000,
     false_alarm_rate: float = 1e-3,
     rng: Seed = None,
-) -> Comparison:
+) -> Any:
     """Estimate statistics through each representation, and set them beside their exact values.
+
+    Given a `Mixture`, it compares samplers instead: ``rm.compare(model, samplers, x=data)`` fits four chains of `draws`
+    by each, and returns a `SamplerComparison` of their estimates and their effective samples a second.
 
     Parameters
     ----------
-    process : Process, or several
+    process : Process, or several, or Mixture
     representations : Representation or str, or several, optional
         By default all that the process supports, with a looser tolerance where the usual one would take more than
         5,000 atoms a draw.
+    x : array_like, optional
+        The data, for a `Mixture`.
     n : int, optional
         The items in a partition or a count: by default 10 for a Gibbs-type process, 12 for features, and
         otherwise 4. A hierarchy has two groups of this size.
@@ -116,6 +124,8 @@ def compare(
     processes: list[Any] = list(process) if isinstance(process, list | tuple) else [process]
     draws, generator = as_count(draws, "draws", 20), as_generator(rng)
     false_alarm_rate = OPEN_UNIT.check(false_alarm_rate, "false_alarm_rate")
+    if isinstance(process, Mixture):
+        return compare_samplers(process, representations, x, draws, false_alarm_rate, generator)
     if sets is not None and len(sets) != 2:
         raise ValueError(f"sets must be a pair of disjoint sets, got {sets!r}")
     if times is not None and len(times) != 2:

@@ -5,13 +5,15 @@ from typing import Any
 
 import attrs
 
+from randmeasure._arguments import as_count
 from randmeasure.samplers.chain import Chain
 
 
 class Sampler(abc.ABC):
     """A move that leaves a mixture's posterior invariant. The object holds only settings, and `Chain` the state.
 
-    Samplers compose: ``first + second`` runs one and then the other in every sweep.
+    Samplers compose: ``first + second`` runs one and then the other in every sweep, and ``sampler.every(10)``
+    runs in one sweep of ten.
 
     Examples
     --------
@@ -39,8 +41,32 @@ class Sampler(abc.ABC):
     def step(self, chain: Chain) -> None:
         """Move the chain, in place, with randomness from ``chain.rng`` alone."""
 
+    @property
+    def imputes(self) -> bool:
+        """Whether it redraws the entries that are missing from partly observed rows."""
+        return False
+
+    def every(self, sweeps: int) -> "Sampler":
+        """The same move, made in the first sweep and then once in so many."""
+        return _Every(self, as_count(sweeps, "sweeps", 1)) if sweeps != 1 else self
+
     def __add__(self, other: "Sampler") -> "Sequence":
         return Sequence([self, other])
+
+
+def count_field(default: int, minimum: int = 1) -> Any:
+    """Declare a setting that is a whole number."""
+    converter = attrs.Converter(lambda value, field: as_count(value, field.name, minimum), takes_field=True)
+    return attrs.field(default=default, converter=converter)
+
+
+def require_conjugate(sampler: Sampler, chain: Chain) -> None:
+    """Refuse a likelihood whose parameters do not integrate out."""
+    if not chain.likelihood.is_conjugate:
+        raise TypeError(
+            f"{type(sampler).__name__} needs a conjugate likelihood, got {chain.likelihood!r}. "
+            "Use rm.samplers.AuxiliaryGibbs() or rm.samplers.Slice()."
+        )
 
 
 def _as_samplers(samplers: Any) -> tuple[Sampler, ...]:
@@ -65,6 +91,10 @@ class Sequence(Sampler):
     def __repr__(self) -> str:
         return " + ".join(map(repr, self.samplers))
 
+    @property
+    def imputes(self) -> bool:
+        return any(sampler.imputes for sampler in self.samplers)
+
     def init(self, chain: Chain) -> None:
         for sampler in self.samplers:
             sampler.init(chain)
@@ -72,3 +102,27 @@ class Sequence(Sampler):
     def step(self, chain: Chain) -> None:
         for sampler in self.samplers:
             sampler.step(chain)
+
+
+@attrs.frozen(repr=False)
+class _Every(Sampler):
+    sampler: Sampler
+    sweeps: int
+
+    def __repr__(self) -> str:
+        return (
+            f"({self.sampler!r}).every({self.sweeps})"
+            if isinstance(self.sampler, Sequence)
+            else f"{self.sampler!r}.every({self.sweeps})"
+        )
+
+    @property
+    def imputes(self) -> bool:
+        return self.sampler.imputes
+
+    def init(self, chain: Chain) -> None:
+        self.sampler.init(chain)
+
+    def step(self, chain: Chain) -> None:
+        if chain.sweep % self.sweeps == 0:
+            self.sampler.step(chain)
