@@ -13,7 +13,13 @@ from randmeasure._types import Floats
 from randmeasure.measures import Base, Box, FiniteSet, Interval, Set
 from randmeasure.measures.conversion import as_base
 from randmeasure.measures.points import is_numeric, keys
-from randmeasure.processes import CompletelyRandomMeasure, PartitionProcess, RandomMeasure, RandomProbabilityMeasure
+from randmeasure.processes import (
+    CompletelyRandomMeasure,
+    PartitionProcess,
+    Process,
+    RandomMeasure,
+    RandomProbabilityMeasure,
+)
 
 
 @attrs.frozen
@@ -52,6 +58,8 @@ class Setting:
 @functools.singledispatch
 def experiments(process: object, setting: Setting) -> Iterator[Experiment]:
     """The experiments for a kind of process."""
+    if isinstance(process, Process):
+        raise TypeError(f"process must have exact laws to compare with, which {type(process).__name__} has not")
     raise TypeError(f"process must be one of the library's processes or a subclass, got {process!r}")
 
 

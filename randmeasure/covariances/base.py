@@ -44,6 +44,16 @@ def square_root(matrix: Floats) -> Floats:
     return np.asarray(np.triu(factor[:rank])[:, np.argsort(pivots)] * scales)
 
 
+def checked_square_root(matrix: Floats, covariance: object) -> Floats:
+    """The same for a user's covariance, which is refused if the root does not give the matrix back."""
+    root, scales = square_root(matrix), np.sqrt(np.diag(matrix))
+    if (abs(root.T @ root - matrix) > 1e-7 * np.outer(scales, scales)).any():
+        least = np.linalg.eigvalsh(matrix).min()
+        cause = f"it has the eigenvalue {least:.3g}" if np.allclose(matrix, matrix.T) else "it is not symmetric"
+        raise ValueError(f"{covariance!r} must be positive semi-definite, but at these times {cause}")
+    return root
+
+
 def correlate(root: Floats, features: int, copies: int, rng: Generator) -> Floats:
     """Normal vectors with the covariance RᵀR."""
     return (rng.standard_normal((features * copies, len(root))) @ root).reshape(features, copies, root.shape[1])
@@ -145,12 +155,7 @@ class Custom(Covariance):
         require_matrix_room(points)
         rows, columns = np.indices((len(points),) * 2).reshape(2, -1)
         matrix = self._at(points, rows, columns).reshape(len(points), len(points))
-        root, scales = square_root(matrix), np.sqrt(np.diag(matrix))
-        if (abs(root.T @ root - matrix) > 1e-7 * np.outer(scales, scales)).any():
-            least = np.linalg.eigvalsh(matrix).min()
-            cause = f"it has the eigenvalue {least:.3g}" if np.allclose(matrix, matrix.T) else "it is not symmetric"
-            raise ValueError(f"{self!r} must be positive semi-definite, but at these times {cause}")
-        return matrix, root
+        return matrix, checked_square_root(matrix, self)
 
     def _sampler(self, points: Floats) -> Sampler:
         root = self._factored(points)[1]

@@ -15,10 +15,18 @@ from scipy.special import gammaln, kve, ndtr
 
 from randmeasure._arguments import as_floats
 from randmeasure._compile import compiled
+from randmeasure._definitions import call_for_each, describe
 from randmeasure._numerics.normal_pairs import normal_nodes
 from randmeasure._parameters import POSITIVE, parameter
 from randmeasure._types import Floats, Ints
-from randmeasure.covariances.base import Covariance, Sampler, correlate, require_matrix_room, square_root
+from randmeasure.covariances.base import (
+    Covariance,
+    Sampler,
+    checked_square_root,
+    correlate,
+    require_matrix_room,
+    square_root,
+)
 from randmeasure.measures import Base, Labels
 from randmeasure.measures.conversion import as_base
 
@@ -66,9 +74,21 @@ class Stationary(Covariance):
     def correlation(self, distance: Floats) -> Floats:
         """The correlation at distances in units of the length scale."""
 
+    @property
+    def _is_built_in(self) -> bool:
+        return type(self).correlation.__module__ == __name__
+
     def _at_distance(self, distances: Any, length_scales: Any) -> Floats:
         with np.errstate(over="ignore"):
-            return np.asarray(self.variance * self.correlation(np.minimum(distances / length_scales, 1e150)))
+            scaled = np.minimum(distances / length_scales, 1e150)
+        if self._is_built_in:
+            return np.asarray(self.variance * self.correlation(scaled))
+        at = np.append(0.0, scaled)
+        values = call_for_each(self.correlation, at)[0]
+        if (wrong := np.where(at == 0, ~np.isclose(values, 1, rtol=1e-12), ~(abs(values) <= 1 + 1e-12))).any():
+            call = describe(self.correlation, at[wrong][0])
+            raise ValueError(f"{call} must be in [-1, 1], and 1 at distance 0, got {values[wrong][0]}")
+        return np.asarray(self.variance * values[1:].reshape(np.shape(scaled)))
 
     def _matrix(self, points: Floats, length_scale: float) -> Floats:
         return self._at_distance(cdist(points, points), length_scale)
@@ -107,7 +127,8 @@ class Stationary(Covariance):
 
         @functools.lru_cache(maxsize=max(1, 2**26 // max(distances.size, 2**18)))
         def root(length_scale: float) -> Floats:
-            return square_root(self._at_distance(distances, length_scale))
+            matrix = self._at_distance(distances, length_scale)
+            return square_root(matrix) if self._is_built_in else checked_square_root(matrix, self)
 
         def draw(scales: Floats, copies: int, rng: Generator) -> Floats:
             if scales.min() == scales.max():
@@ -151,7 +172,7 @@ class Exponential(Stationary):
         return np.exp(-distance)
 
     def _sampler(self, points: Floats) -> Sampler:
-        if points.shape[1] > 1 or type(self).correlation is not Exponential.correlation:
+        if points.shape[1] > 1 or not self._is_built_in:
             return super()._sampler(points)
         gaps = np.diff(points[:, 0], prepend=-np.inf)
 

@@ -72,7 +72,9 @@ class FeatureBatch:
     @classmethod
     def of(cls, matrices: Sequence[Any], n: int, rng: np.random.Generator) -> "FeatureBatch":
         """Matrices in any column order, put in the buffet's: by first holder, and ties at random."""
-        side_by_side = as_feature_matrix(np.hstack(matrices))
+        side_by_side = as_feature_matrix(
+            (sparse.hstack if any(map(sparse.issparse, matrices)) else np.hstack)(matrices)
+        )
         draws = np.repeat(np.arange(len(matrices)), [np.shape(matrix)[1] for matrix in matrices])
         held = np.flatnonzero(np.diff(side_by_side.indptr))
         order = held[buffet_order(draws[held], side_by_side.indices[side_by_side.indptr[held]], rng)]

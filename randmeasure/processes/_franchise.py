@@ -89,6 +89,10 @@ class Tables(NamedTuple):
     above: Ints = NO_BLOCKS
 
 
+Seating = list[list[Tables]]
+"""The tables of every group of each level below the top."""
+
+
 @attrs.frozen
 class _Node:
     measure: DiscreteMeasure
@@ -110,7 +114,7 @@ class _Node:
 
 
 def draw_measures(
-    levels: Levels, representation: Route, groups: Groups, rng: Generator, seating: list[list[Tables]] | None = None
+    levels: Levels, representation: Route, groups: Groups, rng: Generator, seating: Seating | None = None
 ) -> GroupMeasures:
     """A measure for every group, given the `seating` of each level below the top if there is one."""
     top = levels[0]._route(representation, "measure").sample_measure(levels[0], rng)

@@ -1,6 +1,7 @@
 """The tables behind observed values in any hierarchy, by Gibbs sampling: each item is reseated, given its value."""
 
 import functools
+import math
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 
@@ -8,6 +9,7 @@ import attrs
 import numpy as np
 from numpy.random import Generator
 
+from randmeasure._limits import require_steps
 from randmeasure._types import Floats, Ints
 from randmeasure.processes._franchise import Levels, Tables
 from randmeasure.processes._groups import Groups
@@ -26,30 +28,15 @@ class _Seat:
 
 
 def _rule(process: PartitionProcess) -> _Rule:
-    gibbs = process.gibbs_form
-
     @functools.lru_cache(maxsize=2**16)
     def by_size(sizes: tuple[int, ...]) -> dict[int, float]:
         return dict(zip([*sizes, 0], process.predictive_weights(sizes).tolist(), strict=True))
 
-    def any_rule(restaurant: _Restaurant, tables: list[_Seat]) -> list[float]:
+    def rule(restaurant: _Restaurant, tables: list[_Seat]) -> list[float]:
         weights = by_size(tuple(sorted(table.size for dish in restaurant.dishes.values() for table in dish)))
         return [*(weights[table.size] for table in tables), weights[0]]
 
-    if gibbs is None:
-        return any_rule
-    discount = gibbs.discount
-
-    @functools.cache
-    def by_counts(n: int, k: int) -> tuple[float, float]:
-        new = float(gibbs.new_cluster_probability(n, k)) if n else 1.0
-        return (1 - new) / (n - k * discount) if n else 0.0, new
-
-    def gibbs_rule(restaurant: _Restaurant, tables: list[_Seat]) -> list[float]:
-        share, new = by_counts(restaurant.items, restaurant.tables)
-        return [*[(table.size - discount) * share for table in tables], new]
-
-    return gibbs_rule
+    return rule
 
 
 @attrs.define(eq=False)
@@ -58,8 +45,6 @@ class _Restaurant:
     parent: "_Restaurant | None"
     on_atoms: list[float]
     dishes: dict[int, list[_Seat]] = attrs.Factory(lambda: defaultdict(list))
-    items: int = 0
-    tables: int = 0
 
     def weights(self, dish: int) -> list[list[float]]:
         """The probability of each way to be served this dish: here, and then in each restaurant above."""
@@ -76,16 +61,14 @@ class _Restaurant:
                 break
         else:
             tables.append(table := _Seat())
-            self.tables += 1
             if self.parent:
                 self.parent.seat(table, dish, weights[1:], uniforms)
-        item.at, table.size, self.items = table, table.size + 1, self.items + 1
+        item.at, table.size = table, table.size + 1
 
     def remove(self, item: _Seat, dish: int) -> None:
-        item.at.size, self.items = item.at.size - 1, self.items - 1
+        item.at.size -= 1
         if not item.at.size:
             self.dishes[dish].remove(item.at)
-            self.tables -= 1
             if self.parent:
                 self.parent.remove(item.at, dish)
 
@@ -113,6 +96,11 @@ class Reseating:
 
     def draw(self, sweeps: int, rng: Generator) -> tuple[Ints, list[list[Tables]]]:
         """Each value's number of items at the top, and the tables of every group of each level below."""
+        # A table takes about as many sweeps to fill or empty as it has items.
+        sweeps = math.ceil(sweeps * max(0.1, self.counts.sum(axis=0).max() / 100))
+        cost = sum(level.steps_an_eppf for level in self.levels)
+        advice = "A hierarchy whose levels are all of Gibbs type takes any size."
+        require_steps(cost * self.counts.sum() * sweeps, f"reseating {self.counts.sum()} observations", advice)
         uniforms, on_atoms = _uniforms(rng), self.on_atoms.tolist()
         floors = [[_Restaurant(self._rules[0], None, on_atoms)]]
         for rule, children in zip(self._rules[1:], self.groups.children, strict=True):

@@ -69,6 +69,10 @@ class FeatureProcess(Process):
         n = as_count(n, "n", 1)
         return cast(Self, calibrate(cls, lambda process: process.num_features(n), mean, None, fixed))
 
+    @property
+    def _has_only_sticks(self) -> bool:
+        return hasattr(self, "stick_parameters") and not hasattr(self, "keep_probability")
+
     def _definition(self, name: str) -> Any:
         if not hasattr(self, name):
             raise NotImplementedError(f"{type(self).__name__} must define {name} for this")
@@ -101,7 +105,7 @@ class FeatureProcess(Process):
         """The expected number of features that are held by all of so many given items."""
         items = as_count(items, "items", 1)
         require_memory(64.0 * items, f"items={items}")
-        if hasattr(self, "stick_parameters") and not hasattr(self, "keep_probability"):
+        if self._has_only_sticks:
             return float(self.stick_moments(items, 1e-9).sum())
         earlier = np.arange(1, items)
         return float(self._new_feature_rates(0) * self._keep_probabilities(earlier, earlier).prod())
@@ -149,7 +153,8 @@ class FeatureProcess(Process):
         With `sparse`, each is a SciPy ``csc_array``.
         """
         route, n = self._route(representation, "features"), as_count(n, "n")
-        shape, count = plan_draws(size, 16 + 2 * n * self.shared_features(1) + n / 4, "numbers (from n)")
+        an_item = self.stick_moments(1, 1.0).sum() if self._has_only_sticks else self.shared_features(1)
+        shape, count = plan_draws(size, 16 + 2 * n * an_item + n / 4, "numbers (from n)")
         return nest(self._draw_features(route, n, count, as_generator(rng), sparse), shape)
 
     def _draw_features(self, route: Representation, n: int, count: int, rng: Generator, sparse: bool) -> list[Any]:
@@ -157,7 +162,7 @@ class FeatureProcess(Process):
             return FeatureBatch(n, *np.split(np.zeros(count, dtype=np.int64), [count, count])).matrices(sparse)
         drawn = route.sample_features(self, n, count, rng)
         if not isinstance(drawn, FeatureBatch):
-            if len(drawn) != count or any(np.ndim(matrix) != 2 or len(matrix) != n for matrix in drawn):
+            if len(drawn) != count or any(np.shape(matrix)[:-1] != (n,) for matrix in drawn):
                 raise ValueError(f"{type(route).__name__}.sample_features must return {count} matrices of {n} rows")
             drawn = FeatureBatch.of(drawn, n, rng)
         return drawn.matrices(sparse)

@@ -1,5 +1,6 @@
 """Mixtures of finite mixtures (Miller and Harrison 2018)."""
 
+import functools
 import math
 from typing import Any
 
@@ -11,12 +12,14 @@ from randmeasure._arguments import as_blocks, as_floats
 from randmeasure._compile import compiled
 from randmeasure._limits import LimitError, require_memory
 from randmeasure._numerics.logspace import log, log_rising
+from randmeasure._numerics.piecewise import approximate
+from randmeasure._numerics.quadrature import log_integrals
 from randmeasure._numerics.variates import log_beta, log_dirichlet, multinomial
 from randmeasure._parameters import parameter
 from randmeasure._types import Bools, Floats, Ints, Values
 from randmeasure.measures import Base, CountLaw, base_field
 from randmeasure.measures.atomic import Labels
-from randmeasure.measures.base import unwrap
+from randmeasure.measures.base import as_levels, unwrap
 from randmeasure.measures.conversion import as_base
 from randmeasure.measures.scipy_bases import ScipyBase
 from randmeasure.processes.gibbs import GibbsTypeProcess
@@ -25,18 +28,17 @@ from randmeasure.processes.process import NO_BLOCKS
 from randmeasure.processes.random_measure import RandomProbabilityMeasure
 from randmeasure.representations.stick_breaking import AfterFixed
 
-_MOST_TERMS = 2**22
+_MOST_TERMS, _SMOOTH_FROM, _FAR = 2**22, 2**15, 2**26
 
 
 def _as_component_law(components: Any) -> Base:
-    law = as_base(components)
-    if law.is_real and not law.is_diffuse and isinstance(law, Labels | ScipyBase):
+    law = None if np.isscalar(components) else as_base(components)
+    if isinstance(law, Labels | ScipyBase) and law.is_real and not law.is_diffuse:
         values = law.atoms if isinstance(law, Labels) else law.quantile([0, 0.25, 0.5, 0.75, 0.99])
         if (values >= 1).all() and (values % 1 == 0).all():
             return law
-    raise ValueError(
-        f"components must be a law on the whole numbers from 1, such as stats.poisson(3, loc=1), got {law!r}"
-    )
+    wanted = "a law on the whole numbers from 1, such as stats.poisson(3, loc=1)"
+    raise ValueError(f"components must be {wanted}, got {law or components!r}")
 
 
 @compiled
@@ -132,6 +134,9 @@ class MixtureOfFiniteMixtures(GibbsTypeProcess, RandomProbabilityMeasure):
             factors = log(-self.discount * np.arange(m[0] - blocks[-1], m[-1] + 1 - blocks[0]).clip(0))
             totals[rows] = np.logaddexp(totals[rows], _sum_for_each(terms, factors, blocks))
             last, length = int(m[-1]), 2 * length
+            if last >= _SMOOTH_FROM + 8 * n and self._tail_slope is not None:
+                totals[rows] = np.logaddexp(totals[rows], self._log_power_tail(n, blocks, last, power))
+                break
             log_rest, log_doubt = self._log_rest(n, blocks, last, power)
             done = (blocks < last) & (log_doubt <= totals[rows] + math.log(max(1e-14, 5e-22 * length**2)))
             if length >= _MOST_TERMS and not done.all():
@@ -139,6 +144,36 @@ class MixtureOfFiniteMixtures(GibbsTypeProcess, RandomProbabilityMeasure):
             totals[rows[done]] = np.logaddexp(totals[rows], log_rest)[done]
             rows = rows[~done]
         return totals, last
+
+    @functools.cached_property
+    def _tail_slope(self) -> float | None:
+        """The exponent of P(M = m), if far out it is a power of m."""
+        logs = self._log_prior(_SMOOTH_FROM * 2 ** np.arange(12))
+        slopes = np.diff(logs) / math.log(2) if np.isfinite(logs).all() else np.zeros(1)
+        return float(slopes[-1]) if slopes[-1] < -1 and np.ptp(slopes) < 0.01 else None
+
+    def _log_power_tail(self, n: int, k: Ints, last: int, power: int) -> Floats:
+        """The terms beyond `last` as an integral, which they are to within (n / m)² / 24 each."""
+        slope = self._tail_slope or 0.0
+        log_prior = approximate(self._log_prior_between, np.log([_SMOOTH_FROM, _FAR]), 1e-10, repr(self.components))
+
+        def integrand(y: Floats, rows: Ints) -> Floats:
+            log_m, blocks = np.logaddexp(y, math.log(last + 0.5)), k[rows, None]
+            near, far = np.minimum(log_m, 200.0), np.maximum(log_m - 200.0, 0.0)
+            log_v = self._log_v_given(n, blocks, np.exp(near)) - (n - blocks) * far
+            return np.asarray(
+                y + log_prior(log_m) + slope * np.maximum(log_m - math.log(_FAR), 0) + power * log_m + log_v
+            )
+
+        result, converges = np.full(len(k), np.inf), slope + power - (n - k) < -1 - 1e-6
+        k = k[converges]
+        result[converges] = log_integrals(integrand, np.full(len(k), math.log(last)))
+        return result
+
+    def _log_prior_between(self, log_m: Floats) -> Floats:
+        below = np.exp(log_m).astype(np.int64)
+        low, high = self._log_prior(below), self._log_prior(below + 1)
+        return np.asarray(low + (high - low) * (log_m - np.log(below)) / np.log1p(1 / below))
 
     def _log_rest(self, n: int, k: Ints, last: int, power: int) -> tuple[Floats, Floats]:
         """The logs of an estimate of the terms beyond `last`, and of its error."""
@@ -172,11 +207,7 @@ class MixtureOfFiniteMixtures(GibbsTypeProcess, RandomProbabilityMeasure):
         """M, given blocks of these sizes."""
         if given.sum() <= 1:
             return self.components._draw(size, rng).astype(np.int64)
-        law, levels, cumulative = self.num_components(given), rng.random(size), np.zeros(1)
-        while cumulative[-1] < min(levels.max(), 1 - 1e-10):  # the probabilities are rounded too
-            require_memory(256.0 * len(cumulative), f"a draw of the number of components of {self!r}")
-            cumulative = np.cumsum(law.pmf(len(given) + np.arange(max(64, 4 * len(cumulative)))))
-        return np.asarray(len(given) + np.searchsorted(cumulative, np.minimum(levels, cumulative[-1])))
+        return np.asarray(self.num_components(given).ppf(rng.random(size)))
 
     def sample_openings(self, given: Ints, n: int, size: int, rng: Generator) -> Bools:
         opens, species = np.ones((size, n), dtype=bool), self._draw_components(given, size, rng)
@@ -240,6 +271,36 @@ class _ComponentLaw(CountLaw):
         joint = self.process._log_prior(whole) + self.process._log_v_given(self.n, self.k, whole)
         return unwrap(np.where(possible, joint - self.process.log_v(self.n, self.k), -np.inf))
 
+    def _moment(self, power: int) -> float:
+        log_sum, _ = self.process._sum_series(self.n, np.array([self.k]), power)
+        return math.exp(log_sum[0] - self.process.log_v(self.n, self.k))
+
+    def mean(self) -> float:
+        return self._moment(1)
+
+    def var(self) -> float:
+        return math.inf if (square := self._moment(2)) == math.inf else max(0.0, square - self.mean() ** 2)
+
     def _table(self, low: int | None = None, high: int | None = None) -> tuple[int, Floats]:
-        _, last = self.process._sum_series(self.n, np.array([self.k]), power=2)  # enough for a variance
-        return self.k, self.logpmf(np.arange(self.k, min(max(last, high or 0), self.support()[1]) + 1))
+        last = min(max(self.process._sum_series(self.n, np.array([self.k]))[1], high or 0), self.support()[1])
+        require_memory(256.0 * last, f"the law of the number of components up to {last}")
+        return self.k, self.logpmf(np.arange(self.k, last + 1))
+
+    # No table holds all of a heavy tail, so these two do not scale theirs to sum to 1.
+
+    def _tail(self, k: Any, upper: bool) -> Any:
+        k = np.floor(as_floats(k, "k")).clip(self.k - 1, self.support()[1])
+        if self.process._tail_slope is None:
+            return super()._tail(k, upper)
+        sums = np.append(0.0, np.cumsum(np.exp(self._table(high=int(k.max(initial=0, where=k < 2**53)))[1])))
+        below = np.where(k < 2**53, np.take(sums, k.astype(np.int64) + 1 - self.k, mode="clip"), 1.0)
+        return unwrap(1 - below if upper else below)
+
+    def ppf(self, q: Any) -> Any:
+        q, sums = as_levels(q), np.zeros(1)
+        while sums[-1] < min(q.max(initial=0, where=q < 1), 1 - 1e-10):  # the probabilities are rounded too
+            require_memory(1024.0 * len(sums), "a quantile of the number of components")
+            sums = np.cumsum(self.pmf(self.k + np.arange(max(64, 4 * len(sums)))))
+        return unwrap(
+            np.where(q < 1, self.k + np.searchsorted(sums, np.minimum(q * (1 - 1e-14), sums[-1])), self.support()[1])
+        )

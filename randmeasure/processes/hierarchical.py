@@ -140,11 +140,12 @@ class HierarchicalProcess(RandomMeasure):
         matrix = np.array(rows, dtype=np.int64, ndmin=2)
         return min(0.0, log_grouped_eppf(self.levels, groups, matrix[:, matrix.any(axis=0)]))
 
-    def posterior(self, observations: Any, sweeps: int = 30) -> HierarchicalPosterior:
+    def posterior(self, observations: Any, sweeps: int = 200) -> HierarchicalPosterior:
         """The groups' measures given a list of observations a group. An empty list stands for a new group.
 
         Except under a Dirichlet process, the base must be diffuse. The draws are exact for Dirichlet groups right
-        under a Gibbs-type top. Otherwise each runs its own Gibbs chain over the tables, of so many `sweeps`.
+        under a Gibbs-type top. Otherwise each runs its own Gibbs chain over the tables, of so many `sweeps`, or in
+        proportion to them and to the largest count if a level is not of Gibbs type.
         """
         top, groups = self.levels[0], Groups.of(observations, len(self.levels) - 1, "observations")
         if top.dirichlet_concentration is None and not as_base(top.base).is_diffuse:

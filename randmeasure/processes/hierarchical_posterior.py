@@ -9,16 +9,13 @@ import numpy as np
 from numpy.random import Generator
 
 from randmeasure._arguments import as_generator
-from randmeasure._limits import require_steps
 from randmeasure._types import Floats, Ints, Seed, Size, Values
-from randmeasure.measures import GroupMeasures
 from randmeasure.measures.base import short_repr
-from randmeasure.measures.cells import as_cells
-from randmeasure.measures.conversion import as_base
 from randmeasure.measures.points import array_key, keys
-from randmeasure.processes._franchise import Tables, draw_measures
+from randmeasure.processes._franchise import Levels, Seating, Tables, draw_measures
 from randmeasure.processes._groups import Groups
 from randmeasure.processes._reseating import Reseating
+from randmeasure.processes._table_counts import TableCounts
 from randmeasure.processes._table_sums import DirichletTables, factorizes
 from randmeasure.processes.process import Process, Route, nest, plan_draws
 from randmeasure.representations import Representation
@@ -79,7 +76,7 @@ class HierarchicalPosterior(Process):
 
     def _admits(self, route: Representation) -> bool:
         given = (level._given(np.zeros(1), np.ones(1, dtype=np.int64)) for level in self.prior.levels)
-        return route.answers("measure") and all(level._admits(route) for level in given)
+        return all(level._admits(route) for level in given)
 
     @functools.cached_property
     def _on_atoms(self) -> Floats:
@@ -87,45 +84,53 @@ class HierarchicalPosterior(Process):
         return np.array([0.0 if base.is_diffuse else base({atom}) for atom in keys(self.atoms)])
 
     @functools.cached_property
-    def _exact_tables(self) -> DirichletTables:
-        concentration = self.prior.levels[0].dirichlet_concentration
-        return DirichletTables.of(
-            self.prior.levels, self.counts, concentration * self._on_atoms if concentration else None
-        )
+    def _tables(self) -> DirichletTables | TableCounts:
+        levels = self.prior.levels
+        on_atoms = concentration * self._on_atoms if (concentration := levels[0].dirichlet_concentration) else None
+        if self.exact:
+            return DirichletTables.of(levels, self.counts, on_atoms)
+        return TableCounts.of(levels, self._groups, self.counts, on_atoms)
 
-    def _seatings(self, count: int, rng: Generator) -> Iterator[tuple[Ints, list[list[Tables]]]]:
-        if self.exact:  # a Dirichlet group needs only its own counts
+    def _seatings(self, count: int, rng: Generator) -> Iterator[tuple[Levels, Seating | None]]:
+        """For each draw, the levels with the top given its items, and the tables of every group below."""
+        top, *below = levels = self.prior.levels
+        if not len(self.atoms):
+            return iter([(levels, None)] * count)
+        drawn: Iterator[tuple[Ints, Seating]]
+        gibbs = all(level.gibbs_form is not None for level in levels)
+        source = self._tables if gibbs else Reseating(levels, self._groups, self.counts, self._on_atoms)
+        if isinstance(source, DirichletTables):  # a Dirichlet group needs only its own counts
             held = [np.flatnonzero(row) for row in self.counts]
             tables = [
                 Tables(row[clusters], clusters, clusters) for row, clusters in zip(self.counts, held, strict=True)
             ]
-            return ((top, [tables]) for top in self._exact_tables.draw(count, rng))
-        cost = sum(3e3 if level.gibbs_form else 10 * level.steps_an_eppf for level in self.prior.levels)
-        require_steps(cost * self.counts.sum() * (self.sweeps + 1), f"reseating {self.counts.sum()} observations")
-        chains = Reseating(self.prior.levels, self._groups, self.counts, self._on_atoms)
-        return (chains.draw(self.sweeps, rng) for _ in range(count))
-
-    def _draws(self, count: int, representation: Route, rng: Generator) -> Iterator[GroupMeasures]:
-        top, *below = levels = self.prior.levels
-        if not len(self.atoms):
-            return (draw_measures(levels, representation, self._groups, rng) for _ in range(count))
-        return (
-            draw_measures([top._given(self.atoms, sizes), *below], representation, self._groups, rng, seating)
-            for sizes, seating in self._seatings(count, rng)
-        )
+            drawn = ((sizes, [tables]) for sizes in source.draw(count, rng))
+        else:
+            drawn = (source.draw(self.sweeps, rng) for _ in range(count))
+        return (([top._given(self.atoms, sizes), *below], seating) for sizes, seating in drawn)
 
     def sample_measure(self, size: Size = None, *, representation: Route = None, rng: Seed = None) -> Any:
         """One `GroupMeasures`, or a list of independent ones."""
         shape, count = plan_draws(size, (1000 + 3 * len(self.atoms)) * self._groups.num_nodes, "numbers or more")
-        return nest(list(self._draws(count, representation, as_generator(rng))), shape)
+        generator, groups = as_generator(rng), self._groups
+        seatings = self._seatings(count, generator)
+        return nest([draw_measures(levels, representation, groups, generator, own) for levels, own in seatings], shape)
 
     def sample_masses(self, cells: Any, size: Size = None, *, representation: Route = None, rng: Seed = None) -> Any:
-        """The masses of the cells under such draws: an array of shape (*size, cells) a group."""
-        checked = as_cells(cells, as_base(self.prior.base))
-        width = len(checked.probabilities(self.prior.atom_law))
-        shape, count = plan_draws(size, width * len(self.counts), "cells in all groups")
-        masses = np.empty((len(self.counts), count, width))
-        for draw, measures in enumerate(self._draws(count, representation, as_generator(rng))):
-            for group, measure in enumerate(measures.leaves):
-                masses[group, draw] = checked.probabilities(measure)
-        return self._groups.nest(list(masses.reshape(len(masses), *shape, width)))
+        """The masses of the cells: an array of shape (*size, cells) a group."""
+        cells, shape, base = self.prior.levels[0]._plan_cells(cells, size, len(self.counts))
+        masses, generator = np.empty((len(self.counts), *base.shape)), as_generator(rng)
+
+        def draw(level: Any, tables: Tables, probabilities: Floats) -> Any:
+            given = level._given(self.atoms[tables.clusters], tables.sizes) if len(tables.sizes) else level
+            route = given._route(representation, "masses")
+            return given._draw_cells(route, "sample_masses", cells, probabilities[None], generator)[0]
+
+        for index, (levels, seating) in enumerate(self._seatings(len(base), generator)):
+            rows = [draw(levels[0], Tables(), base[0])]
+            for depth, children in enumerate(self._groups.children):
+                above = np.repeat(np.reshape(rows, (-1, base.shape[1])), children, axis=0)
+                tables = seating[depth] if seating else [Tables()] * len(above)
+                rows = [draw(levels[depth + 1], own, row) for own, row in zip(tables, above, strict=True)]
+            masses[:, index] = np.reshape(rows, (-1, base.shape[1]))
+        return self._groups.nest(list(masses.reshape(len(masses), *shape, base.shape[1])))

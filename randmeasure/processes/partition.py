@@ -160,10 +160,4 @@ class PartitionProcess(Process):
     def _draw_labels(self, route: Representation, n: int, count: int, rng: np.random.Generator) -> Ints:
         if n == 0 or count == 0:
             return np.zeros((count, n), dtype=np.int64)
-        labels = np.asarray(route.sample_partition(self, n, count, rng))
-        if labels.shape != (count, n) or labels.dtype.kind not in "iu" or labels.min() < 0:
-            raise ValueError(
-                f"{type(route).__name__}.sample_partition must return non-negative integers of shape {(count, n)}, "
-                f"got {labels.dtype} of shape {labels.shape}"
-            )
-        return np.require(labels, np.int64, ["C", "W"])
+        return route.checked_partition(self, n, count, rng)

@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.random import Generator
 
-from randmeasure._numerics.labels import BATCH_ENTRIES, batches, block_sizes, drop_in_cells, scatter
+from randmeasure._numerics.labels import BATCH_ENTRIES, batches, block_sizes, drop_in_cells, renumber, scatter
 from randmeasure._numerics.variates import multinomial
 from randmeasure._types import Floats, Ints
 from randmeasure.measures import DiscreteMeasure
@@ -145,6 +145,16 @@ class Representation:
             labels[rows] += (labels[rows] == last) * np.arange(n)  # an item in the remainder is alone
         return labels
 
+    def checked_partition(self, process: Any, n: int, size: int, rng: Generator) -> Ints:
+        """`sample_partition`, or an error that names it."""
+        labels = np.asarray(self.sample_partition(process, n, size, rng))
+        if labels.shape != (size, n) or labels.dtype.kind not in "iu" or labels.min(initial=0) < 0:
+            raise ValueError(
+                f"{type(self).__name__}.sample_partition must return non-negative integers of shape {(size, n)}, "
+                f"got {labels.dtype} of shape {labels.shape}"
+            )
+        return np.require(labels, np.int64, ["C", "W"])
+
     def sample_masses(self, process: Any, probabilities: Floats, rng: Generator) -> Floats:
         """The masses of cells, for each row of the cells' base probabilities."""
         fixed, masses = len(process.observed_sizes), []
@@ -166,7 +176,8 @@ class Representation:
         fixed, (size, cells) = len(process.observed_sizes), probabilities.shape
         counts = np.empty((size, fixed + cells), dtype=np.int64)
         for rows in batches(size, n + fixed):
-            sizes = block_sizes(self.sample_partition(process, n, rows.stop - rows.start, rng), fixed)
+            labels = self.checked_partition(process, n, rows.stop - rows.start, rng)
+            sizes = block_sizes(labels if self.numbers_by_appearance else renumber(labels, fixed), fixed)
             counts[rows] = np.hstack([sizes[:, :fixed], drop_in_cells(sizes[:, fixed:], probabilities[rows], rng)])
         return counts
 

@@ -36,6 +36,7 @@ def require_process(process: Any) -> None:
     """Refuse a class, or anything else that is not a process."""
     if not isinstance(process, Process):
         raise TypeError(f"process must be an instance of one of the library's processes or a subclass, got {process!r}")
+    experiments(process, Setting())  # refuses a kind that has no exact laws
 
 
 def _each_partition(process: Any) -> Iterator[Statistic]:

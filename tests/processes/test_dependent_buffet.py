@@ -23,6 +23,10 @@ COVARIANCES = st.one_of(*map(strategies.instances, [White, Exponential, SquaredE
 )
 
 
+def with_own_correlation(function):
+    return Dependent(1, type("Mine", (rm.covariances.Stationary,), {"correlation": lambda self, d: function(d)})())
+
+
 def with_correlation(r):
     return Dependent(3, item=Exponential(1, -1 / np.log(r)))
 
@@ -183,6 +187,8 @@ def test_shapes_and_values():
         ),
         (lambda: Dependent(1, lambda s, t: 1 + 0.1 * (s - t)).sample_features(2, [0, 1]), "not symmetric"),
         (lambda: Dependent(1, lambda s, t: -1.0).sample_features(2, [0]), "negative variance"),
+        (lambda: with_own_correlation(lambda d: float(d < 1.5)).sample_features(2, [0, 1, 2]), "semi-definite.*-0.414"),
+        (lambda: with_own_correlation(lambda d: np.sin(d) / d).persistence(0.2, 0, 1), r"Mine.correlation\(0.0\).*nan"),
         (lambda: Dependent(1, None, White(0)), "must not both have variance 0"),
         (lambda: Dependent(1, Exponential), "a covariance must be one of rm.covariances"),
         (lambda: Dependent(1, np.minimum).num_features(3), "time must be given"),

@@ -1,6 +1,7 @@
 import functools
 import math
 
+import mpmath as mp
 import numpy as np
 import pytest
 from scipy import special, stats
@@ -60,7 +61,22 @@ def test_compare_finds_it_consistent():
     assert rm.compare(MFM({1: 0.2, 3: 0.3, 7: 0.5}), draws=500, false_alarm_rate=ALARM, rng=0).consistent
 
 
-@pytest.mark.parametrize("components", [stats.poisson(3), stats.gamma(2), ["a"], [1.5]])
+@pytest.mark.parametrize("components", [stats.poisson(3), stats.gamma(2), ["a"], [1.5], 5])
 def test_components_must_be_whole_numbers_from_one(components):
     with pytest.raises(ValueError, match="components must be a law on the whole numbers from 1"):
         MFM(components)
+
+
+@mp.workdps(30)
+def test_a_power_law_tail_at_a_larger_size():
+    def term(m):
+        return mp.ff(m, 50) / mp.rf(m, 51) * 2 / (m**2 * mp.zeta(2))
+
+    mfm, exact = MFM(stats.zipf(2)), mp.fsum(map(term, range(50, 3000))) + mp.sumem(term, [3000, mp.inf])
+    assert math.exp(mfm.log_eppf([2] + [1] * 49)) == pytest.approx(float(exact), rel=1e-9, abs=0)
+    assert mfm.num_clusters(300).pmf(range(301)).sum() == pytest.approx(1)
+    for law in (stats.zipf(3.5), stats.zipf(2.5), stats.yulesimon(4.5)):
+        prior = MFM(law).num_components()
+        assert (prior.mean(), prior.var(), prior.ppf(0.999), prior.sf(9)) == pytest.approx(
+            (law.mean(), law.var(), law.ppf(0.999), law.sf(9))
+        )

@@ -15,7 +15,7 @@ from scipy import stats
 import randmeasure as rm
 from randmeasure.testing import strategies
 from tests.goodness import ALARM, chi_square, mean_test, restaurant
-from tests.processes.derived import FromEppf
+from tests.processes.derived import FromDensity, FromEppf
 from tests.reference import entries
 
 DP, PY, HDP, Hierarchy = (
@@ -222,17 +222,27 @@ def test_posterior_means_are_the_predictive_probabilities(levels, observed):
     predictive = [
         float(franchise(levels, one_more(sizes))[*labels, k] / franchise(levels, sizes)[labels]) for k in (0, 1)
     ]
-    posterior = build(levels).posterior(observed, sweeps=10)
+    posterior = build(levels).posterior(observed, sweeps=30)
     assert posterior.exact == (levels[1][1] == 0 and len(levels) == 2)
-    draws = posterior.sample_measure(1500, representation=rm.StickBreaking(0.002), rng=0)
-    weights = np.array([measures.leaves[-1].weights[:2] for measures in draws])
-    for k in (0, 1):
-        assert mean_test(weights[:, k], predictive[k]) > ALARM > mean_test(weights[:, k], predictive[k] + 0.07)
+    draws = posterior.sample_measure(500, representation=rm.StickBreaking(0.002), rng=0)
+    masses = flat(posterior.sample_masses([{1}, {2}, ~rm.FiniteSet([1, 2])], 1000, rng=0))[-1]
+    for weights in (masses, np.array([measures.leaves[-1].weights[:2] for measures in draws])):
+        for k in (0, 1):
+            assert mean_test(weights[:, k], predictive[k]) > ALARM > mean_test(weights[:, k], predictive[k] + 0.15)
+
+
+@pytest.mark.parametrize(
+    ("process", "n"), [(Hierarchy(DP(10), PY(1, 0.5)), 2000), (Hierarchy(PY(1, 0.9), DP(1)), 2000)]
+)
+def test_a_posterior_with_a_frequent_value(process, n):
+    expected = np.exp(process.log_eppf([[n], [1]]) - process.log_eppf([[n], [0]]))
+    masses = process.posterior([[0.3] * n, []], sweeps=20).sample_masses([{0.3}, ~rm.FiniteSet([0.3])], 1000, rng=0)[1]
+    assert mean_test(masses[:, 0], expected) > ALARM > mean_test(masses[:, 0], expected + 0.09)
 
 
 def test_a_posterior_of_normalized_measures_by_ferguson_klass():
-    gamma, levels = rm.NormalizedRandomMeasure(rm.GammaProcess(2)), ((2, 0), (2, 0))
-    posterior = Hierarchy(gamma, gamma).posterior([[0.1, 0.1, 0.1], [0.7]], sweeps=5)
+    gamma, levels = rm.NormalizedRandomMeasure(FromDensity(rm.GammaProcess(2))), ((2, 0), (2, 0))  # reseats items
+    posterior = Hierarchy(gamma, gamma).posterior([[0.1, 0.1, 0.1], [0.7]], sweeps=50)
     weights = [groups[1].weights[0] for groups in posterior.sample_measure(300, representation="ferguson_klass", rng=0)]
     expected = float(franchise(levels, (3, 2))[0, 0, 0, 1, 0] / franchise(levels, (3, 1))[0, 0, 0, 1])
     assert mean_test(weights, expected) > ALARM > mean_test(weights, expected + 0.12)
@@ -285,6 +295,8 @@ def test_processes_are_values():
         (lambda: HDP(1, 1).tie_probability(2), "apart must be at most 1"),
         (lambda: HDP(1, 1).log_eppf([[1, 2], [1]]), "one entry a cluster"),
         (lambda: build(CASES[2][0]).log_eppf([[50] * 9] * 2), "Only Dirichlet groups"),
+        (lambda: rm.testing.check_process(HDP(1, 1).posterior([[0.1]])), "must have exact laws"),
+        (lambda: Hierarchy(FromEppf(DP(1)), DP(1)).posterior([[0.1] * 5000]).sample_masses([0]), "all of Gibbs type"),
         (lambda: HDP(1, 1).posterior([0.1, 0.2]), "a list for each group"),
         (lambda: Hierarchy(PY(1, 0.5, ["a"]), DP(1)).posterior([["a"]]), "needs a diffuse base"),
         (lambda: build(CASES[3][0]).posterior([[1, 2, 3]]), "cannot give 3 values"),

@@ -12,6 +12,7 @@ from scipy.special import gammaln
 
 import randmeasure as rm
 from randmeasure.testing import check_process, check_representation, process_checks, strategies
+from tests.goodness import ALARM, mean_test
 from tests.processes.derived import FromEppf, MatchedDirichlet
 
 DP, PY, IBP = rm.DirichletProcess, rm.PitmanYorProcess, rm.IndianBuffetProcess
@@ -235,6 +236,12 @@ def test_a_right_representation_passes(representation, process):
     check_representation(representation, process, draws=2000, false_alarm_rate=1e-5)
 
 
+def test_slowly_falling_prevalences_take_the_users_tolerance():
+    slow = defining(rm.FeatureProcess, stick_parameters=lambda self, k: (k + 1.0, 2.0))()
+    held = [z.sum() for z in slow.sample_features(1, 2000, representation=rm.StickBreaking(0.01), rng=0)]
+    assert mean_test(held, 2) > ALARM > mean_test(held, 2.3)  # Σ 6 / ((k + 2)(k + 3))
+
+
 def test_a_measure_from_weights_keeps_its_remainder():
     measure = DP(10).sample_measure(representation=FixedSticks(20), rng=0)
     assert measure.weights.sum() + measure.remainder == pytest.approx(1)
@@ -301,6 +308,12 @@ def defining(parent, **members):
             "Mine.sample_weights",
         ),
         (lambda: check_representation(rm.Representation(), DP(1)), "define sample_partition or"),
+        (
+            lambda: DP(1).sample_counts(
+                [0.5], 3, representation=defining(rm.Representation, sample_partition=lambda *_: [[0, 0]])()
+            ),
+            r"Mine.sample_partition.*shape \(1, 3\)",
+        ),
         (lambda: check_process(DP), "must be an instance"),
     ],
 )
