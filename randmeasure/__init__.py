@@ -3,7 +3,7 @@
 import importlib
 from types import ModuleType
 
-from randmeasure import covariances, datasets, likelihoods, samplers
+from randmeasure import covariances, datasets, likelihoods, samplers, summaries
 from randmeasure._limits import LimitError, limits
 from randmeasure._parameters import parameter
 from randmeasure.comparison import compare
@@ -20,7 +20,7 @@ from randmeasure.measures import (
     base_field,
     left_ordered,
 )
-from randmeasure.models import Mixture, MixtureFit
+from randmeasure.models import ConvergenceWarning, Fit, Interrupted, Mixture, MixtureFit, load, replicate
 from randmeasure.processes import (
     BetaProcess,
     CompletelyRandomMeasure,
@@ -48,12 +48,14 @@ from randmeasure.processes import (
     StickBreakingProcess,
 )
 from randmeasure.representations import FergusonKlass, FinitePartition, Representation, StickBreaking, Urn
+from randmeasure.summaries import coclustering, credible_ball, expected_loss, point_estimate
 
 __all__ = [
     "Base",
     "BetaProcess",
     "Box",
     "CompletelyRandomMeasure",
+    "ConvergenceWarning",
     "CountLaw",
     "DependentIndianBuffetProcess",
     "DirichletProcess",
@@ -63,12 +65,14 @@ __all__ = [
     "FiniteMeasure",
     "FinitePartition",
     "FiniteSet",
+    "Fit",
     "GammaProcess",
     "GeneralizedGammaProcess",
     "GibbsTypeProcess",
     "HierarchicalDirichletProcess",
     "HierarchicalProcess",
     "IndianBuffetProcess",
+    "Interrupted",
     "Interval",
     "InverseGaussianProcess",
     "Labels",
@@ -92,19 +96,26 @@ __all__ = [
     "StickBreakingProcess",
     "Urn",
     "base_field",
+    "coclustering",
     "compare",
     "covariances",
+    "credible_ball",
     "datasets",
+    "expected_loss",
     "left_ordered",
     "likelihoods",
     "limits",
+    "load",
     "parameter",
+    "point_estimate",
+    "replicate",
     "samplers",
+    "summaries",
 ]
 
 
 def __getattr__(name: str) -> ModuleType:
     # These need optional extras, so they are imported on first use.
-    if name in ("plot", "testing"):
+    if name in ("estimators", "plot", "testing"):
         return importlib.import_module(f"{__name__}.{name}")
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -7,16 +7,15 @@ from collections.abc import Iterator
 from typing import Any
 
 import attrs
-import numpy as np
 from numpy.random import Generator
-from scipy import special, stats
+from scipy import stats
 
 from randmeasure._limits import LimitError
-from randmeasure._numerics.autocorrelation import effective_size
 from randmeasure._types import Floats
 from randmeasure.comparison._tables import html_notes, html_table, text_table
 from randmeasure.models import Mixture, MixtureFit
 from randmeasure.samplers import AuxiliaryGibbs, Blocked, CollapsedGibbs, Slice, SplitMerge
+from randmeasure.summaries.diagnostics import effective_size, scalar_traces
 
 _CHAINS = 4
 _HEADER = ("statistic", "sampler", "estimate", "MC error", "effective samples", "a second", "")
@@ -107,13 +106,8 @@ class SamplerComparison:
 
 
 def _statistics(fit: MixtureFit) -> Iterator[tuple[str, Floats]]:
-    shares = [[np.bincount(labels) / len(labels) for labels in chain] for chain in fit.labels]
-    yield "number of clusters", fit.num_clusters.astype(float)
-    yield "entropy", np.array([[special.entr(each).sum() for each in chain] for chain in shares])
-    yield "largest share", np.array([[each.max() for each in chain] for chain in shares])
-    for name, draws in fit.hyperparameters.items():
-        for entry in np.ndindex(draws.shape[2:]):
-            yield f"{name}{list(entry) or ''}", draws[(..., *entry)]
+    traces = scalar_traces(fit.traces)
+    return ((name, trace.astype(float)) for name, trace in traces.items() if name != "distance")  # each fit has its own
 
 
 def _agree(first: SamplerRow, second: SamplerRow, level: float) -> bool:
@@ -150,7 +144,7 @@ def compare_samplers(
         seconds, name = max(time.process_time() - start, 1e-6), "default" if sampler is None else repr(sampler)
         notes += [f"The default is {fit.sampler!r}."] * (sampler is None)
         for statistic, values in _statistics(fit):
-            size = effective_size(values)
+            size = effective_size(values, "mean")
             row = SamplerRow(
                 statistic, name, float(values.mean()), float(values.std() / math.sqrt(size)), size, seconds
             )

@@ -118,7 +118,7 @@ class Factorization:
     def has_atoms(self) -> bool:
         """Whether every factor can draw its clusters' parameters."""
         return all(
-            not f.is_conjugate or f._defines("sample_posterior") and f._defines("log_density") for f in self.factors
+            not f.is_conjugate or (f._defines("sample_posterior") and f._defines("log_density")) for f in self.factors
         )
 
     @property
@@ -136,7 +136,10 @@ class Factorization:
         """Start each of them from a random observed entry of its column, in its cluster if there is one."""
         for part in self.data:
             for j in np.flatnonzero(part.is_imputed.any(axis=0)):
-                gaps, donors = np.flatnonzero(part.is_imputed[:, j]), np.flatnonzero(part.is_observed & ~part.is_imputed[:, j])
+                gaps, donors = (
+                    np.flatnonzero(part.is_imputed[:, j]),
+                    np.flatnonzero(part.is_observed & ~part.is_imputed[:, j]),
+                )
                 donors = donors[np.argsort(labels[donors], kind="stable")]
                 low, high = (np.searchsorted(labels[donors], labels[gaps], side) for side in ("left", "right"))
                 if len(donors):

@@ -1,16 +1,32 @@
-"""The one loop that runs chains, whatever the model and the sampler."""
+"""The one loop that runs chains, whatever the model and the sampler.
+
+Chains advance in rounds, each to the same sweep. After every round the run is whole, so it can be interrupted, saved
+or handed to other processes, and a chain's draws do not depend on where the rounds end.
+"""
 
 import math
-from collections.abc import Iterable, Mapping
-from typing import Any, Protocol
+import os
+import time
+from collections.abc import Callable, Iterator, Mapping
+from typing import TYPE_CHECKING, Any, Protocol
 
 import attrs
+import joblib
 import numpy as np
 from numpy.random import Generator
+from tqdm.auto import tqdm
 
-from randmeasure._arguments import as_generator
-from randmeasure._limits import limits, require_memory
+from randmeasure._arguments import as_count, as_generator
+from randmeasure._limits import Limits, limits
+from randmeasure._parameters import parameter
 from randmeasure._types import Seed, Values
+from randmeasure.models._traces import Layout, Recording, kept_before
+
+if TYPE_CHECKING:
+    from randmeasure.models.fit import Fit
+
+_SECONDS_A_TURN, _SECONDS_A_PARALLEL_ROUND = 0.25, 2.0
+_MOST_LIVE_BYTES = 2**22  # of all chains' details; larger chains take turns in memory
 
 
 class Runnable(Protocol):
@@ -28,73 +44,178 @@ class Runnable(Protocol):
         """Arrays that are kept of as many draws as there is room for. Integers must fit 32 bits."""
 
     def state(self) -> Mapping[str, Any]:
-        """Everything that decides the chain's future."""
+        """Copies of everything that decides the chain's future."""
 
 
-@attrs.frozen(eq=False)
-class Traces:
-    """What a run keeps."""
+class Interrupted(KeyboardInterrupt):
+    """Ctrl-C stopped a run. `fit` holds the draws so far and can be extended; it is None if there was no sweep yet.
 
-    summaries: dict[str, Values]  # (chains, draws, ...)
-    details: dict[str, Values]  # (chains, kept draws, ...); ragged ones end to end, by chain and then by draw
-    thinning: int  # details are of the draws 0, thinning, 2 thinning, ...
-    states: list[Mapping[str, Any]]  # where each chain ended
+    Examples
+    --------
+    >>> try:
+    ...     fit = rm.Mixture(rm.DirichletProcess(1.0), rm.likelihoods.Normal()).fit([1, 2, 9], rng=0)
+    ... except rm.Interrupted as stop:
+    ...     fit = stop.fit
+    """
+
+    def __init__(self, fit: "Fit | None") -> None:
+        super().__init__("the draws so far are in this exception's .fit; at a prompt, sys.last_value.fit")
+        self.fit = fit
 
 
-def streams(rng: Seed, chains: int) -> list[Generator]:
-    """A generator for each chain, which does not depend on how many there are."""
+def streams(rng: Seed, count: int) -> list[Generator]:
+    """So many generators, each of which does not depend on how many there are."""
     # Seeding from the generator's output lets its state, and nothing else, decide the draws.
-    seeds = np.random.SeedSequence(as_generator(rng).integers(2**63, size=4).tolist()).spawn(chains)
+    seeds = np.random.SeedSequence(as_generator(rng).integers(2**63, size=4).tolist()).spawn(count)
     return list(map(np.random.default_rng, seeds))
 
 
-def _thinning(bytes_a_draw: float, chains: int, draws: int) -> int:
-    """A power of two, so that a longer run keeps a subset of the same draws."""
-    room = max(1, int(min(limits.stored_draws, limits.memory) / (chains * max(bytes_a_draw, 1))))
-    return 1 << (math.ceil(draws / room) - 1).bit_length()
+def _under(own: Limits, function: Callable[..., Any], *arguments: Any) -> Any:
+    """Call a function in a worker, with the caller's limits."""
+    for name, value in attrs.asdict(own).items():
+        setattr(limits, name, value)
+    return function(*arguments)
 
 
-def _stored_type(array: Values) -> Any:
-    return np.dtype(np.int32) if array.dtype.kind == "i" else array.dtype
+def replicate(
+    function: Callable[[Generator], Any], count: int, *, rng: Seed = None, n_jobs: int | None = None
+) -> list[Any]:
+    """``function(generator)`` for `count` independent generators, through joblib.
+
+    The results are the same for any `n_jobs` and any backend, Dask's included.
+
+    Examples
+    --------
+    >>> dp = rm.DirichletProcess(2.0)
+    >>> len(rm.replicate(lambda rng: dp.sample_partition(100, rng=rng).max() + 1, 3, rng=0))
+    3
+    """
+    tasks = (joblib.delayed(_under)(limits, function, stream) for stream in streams(rng, as_count(count, "count")))
+    return list(joblib.Parallel(n_jobs)(tasks))
 
 
-def run_chains(
-    sampler: Any, starts: Iterable[Runnable], *, chains: int, draws: int, warmup: int, ragged: tuple[str, ...] = ()
-) -> Traces:
-    """Run `chains` chains one after another. The details named in `ragged` change in length from draw to draw."""
-    summaries: dict[str, Values] = {}
-    details: dict[str, Any] = {}
-    states, thinning = [], 1
-    for index, chain in enumerate(starts):
-        sampler.init(chain)
-        if index == 0:
-            few, many = {name: np.asarray(value) for name, value in chain.summary().items()}, chain.details()
-            size = chains * draws * 8.0 * sum(value.size for value in few.values())
-            require_memory(size, f"keeping {chains} chains of {draws} draws", "Ask for fewer draws or chains.")
-            thinning = _thinning(
-                sum(_stored_type(array).itemsize * array.size for array in many.values()), chains, draws
-            )
-            summaries = {name: np.empty((chains, draws, *value.shape), value.dtype) for name, value in few.items()}
-            for name, array in many.items():
-                shape = (chains, math.ceil(draws / thinning), *array.shape)
-                details[name] = [] if name in ragged else np.empty(shape, _stored_type(array))
-        own = {name: trace if name in ragged else trace[index] for name, trace in (summaries | details).items()}
-        _run_chain(sampler, chain, own, draws, warmup, thinning)
-        states.append(chain.state())
-    details |= {name: np.concatenate(details[name]) for name in ragged if name in details}
-    return Traces(summaries, details, thinning, states)
+@attrs.frozen
+class Options:
+    """How to run, which changes no draw."""
+
+    n_jobs: int | None = None
+    progress: bool | None = None
+    checkpoint: str | os.PathLike[str] | None = None
+    checkpoint_every: float = parameter(at_least=0, default=60.0)
 
 
-def _run_chain(sampler: Any, chain: Runnable, traces: dict[str, Any], draws: int, warmup: int, thinning: int) -> None:
-    for draw in range(-warmup, draws):
-        chain.is_warmup = draw < 0
-        sampler.step(chain)
-        chain.finish_sweep()
-        if draw >= 0:
-            for name, value in chain.summary().items():
-                traces[name][draw] = value
-            for name, array in chain.details().items() if draw % thinning == 0 else ():
-                if isinstance(traces[name], list):
-                    traces[name].append(array)
+@attrs.frozen
+class _Turn:
+    """One chain's part of a round: its sweeps from `start`, to `stop` or for about so many `seconds`."""
+
+    layout: Layout
+    thinning: int
+    warmup: int
+    start: int
+    stop: int
+    seconds: float = math.inf
+
+    def take(self, fit: "Fit", chain: Runnable) -> tuple[int, dict[str, Any], dict[str, Any], Mapping[str, Any]]:
+        """The sweep reached, the summaries and details on the way, and the state."""
+        first, last = max(0, self.start - self.warmup), max(0, self.stop - self.warmup)
+        skipped, deadline, step, sweep = kept_before(first, self.thinning), math.inf, fit.sampler.step, self.start
+        few, many = self.layout.allocate((), last - first, kept_before(last, self.thinning) - skipped)
+        while sweep < self.stop and time.perf_counter() < deadline:
+            draw = sweep - self.warmup
+            chain.is_warmup = draw < 0
+            step(chain)
+            chain.finish_sweep()
+            if draw >= 0:
+                for name, value in chain.summary().items():
+                    few[name][draw - first] = value
+                for name, array in chain.details().items() if draw % self.thinning == 0 else ():
+                    many[name][draw // self.thinning - skipped] = array.copy() if name in self.layout.ragged else array
+            if sweep == self.start:  # the first may have compiled
+                deadline = time.perf_counter() + self.seconds
+            sweep += 1
+        last = max(0, sweep - self.warmup)
+        many = {name: values[: kept_before(last, self.thinning) - skipped] for name, values in many.items()}
+        return sweep, {name: values[: last - first] for name, values in few.items()}, fit._tidy(many), chain.state()
+
+
+def _open(fit: "Fit", source: Any) -> Runnable:
+    chain = fit._resume(source) if isinstance(source, Mapping) else fit._start(*source)
+    fit.sampler.init(chain)
+    return chain
+
+
+def _take_elsewhere(turn: _Turn, fit: "Fit", source: Any) -> Any:
+    return turn.take(fit, _open(fit, source))
+
+
+class _Run:
+    """`sources` are where the chains stand: a state each, or the arguments that start them."""
+
+    def __init__(self, fit: "Fit", sources: list[Any], warmup: int, draws: int) -> None:
+        earlier, started = fit._traces, time.perf_counter()
+        self.fit, self.sources, self.warmup = fit._with_traces(None), sources, warmup
+        self.sweeps, self.end = earlier.sweeps if earlier else 0, warmup + draws
+        self.live = {0: _open(self.fit, sources[0])}
+        self.seconds_to_open = time.perf_counter() - started if earlier else 0.0
+        layout = Layout.of_traces(earlier) if earlier else Layout.of_chain(self.live[0], fit._ragged)
+        self.recording = Recording(layout, len(sources), draws, earlier)
+        self.stays_live = len(sources) == 1 or len(sources) * layout.bytes_a_draw < _MOST_LIVE_BYTES
+
+    def result(self) -> "Fit":
+        return self.fit._with_traces(self.recording.traces(self.warmup, self.sweeps, self.sources))
+
+    def _turn(self, stop: int, seconds: float = math.inf) -> _Turn:
+        return _Turn(self.recording.layout, self.recording.thinning, self.warmup, self.sweeps, stop, seconds)
+
+    def _here(self, index: int, turn: _Turn) -> Any:
+        if index not in self.live:
+            started = time.perf_counter()
+            self.live[index] = _open(self.fit, self.sources[index])
+            self.seconds_to_open = time.perf_counter() - started if self.sweeps else 0.0
+        return turn.take(self.fit, self.live[index] if self.stays_live else self.live.pop(index))
+
+    def in_turns(self) -> Iterator[Any]:
+        """The first chain runs for a while, and the others catch up."""
+        seconds = _SECONDS_A_TURN if self.stays_live else max(8 * _SECONDS_A_TURN, 20 * self.seconds_to_open)
+        first = self._here(0, self._turn(self.end, seconds))
+        yield first
+        yield from (self._here(index, self._turn(first[0])) for index in range(1, len(self.sources)))
+
+    def at_once(self, parallel: Any, sweeps: int) -> Iterator[Any]:
+        turn = self._turn(min(self.end, self.sweeps + sweeps))
+        return parallel(joblib.delayed(_under)(limits, _take_elsewhere, turn, self.fit, each) for each in self.sources)  # type: ignore[no-any-return]
+
+    def finish_round(self, turns: Iterator[Any], bar: Any) -> None:
+        states = []
+        for index, (reached, summaries, details, state) in enumerate(turns):
+            self.recording.write(index, max(0, self.sweeps - self.warmup), summaries, details)
+            states.append(state)
+            bar.update(reached - self.sweeps)
+        self.sources, self.sweeps = states, reached
+
+
+def run(fit: "Fit", sources: list[Any], warmup: int, draws: int, options: Options) -> "Fit":
+    """The fit with so many draws in all."""
+    job, saved_at, stride = _Run(fit, sources, warmup, draws), -math.inf, 16
+    is_parallel = len(sources) > 1 and joblib.effective_n_jobs(options.n_jobs) > 1
+    quiet = None if options.progress is None else not options.progress  # None: unless on a terminal or in a notebook
+    total, delay = len(sources) * (job.end - job.sweeps), 2.0 * (options.progress is None)
+    job.live = {} if is_parallel else job.live
+    try:
+        with tqdm(total=total, unit="sweep", disable=quiet, delay=delay) as bar:
+            while job.sweeps < job.end:
+                started = time.perf_counter()
+                if is_parallel:
+                    job.finish_round(job.at_once(joblib.Parallel(options.n_jobs), stride), bar)
+                    stride = math.ceil(
+                        stride * np.clip(_SECONDS_A_PARALLEL_ROUND / (time.perf_counter() - started), 1, 16)
+                    )
                 else:
-                    traces[name][draw // thinning] = array
+                    job.finish_round(job.in_turns(), bar)
+                is_due = time.perf_counter() - saved_at >= options.checkpoint_every or job.sweeps == job.end
+                if options.checkpoint is not None and is_due:
+                    job.result().save(options.checkpoint)
+                    saved_at = time.perf_counter()
+    except KeyboardInterrupt:
+        raise Interrupted(job.result() if job.sweeps else None) from None
+    return job.result()

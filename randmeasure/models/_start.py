@@ -67,7 +67,11 @@ def _cut_and_joined(likelihood: Likelihood, x: Floats, rng: Generator) -> Ints:
     """Cut the data into too many pieces by k-means in two ways, and keep the best partition into unions of pieces."""
     points, order = standardized(x), rng.permutation(len(x))
     cut, joined = order[:_MOST_ROWS_TO_CUT], order[:_MOST_ROWS_TO_JOIN]
-    count, factors, results = min(math.ceil(math.sqrt(len(x))), _MOST_PIECES), Factorization.of(likelihood, x[joined]), []
+    count, factors, results = (
+        min(math.ceil(math.sqrt(len(x))), _MOST_PIECES),
+        Factorization.of(likelihood, x[joined]),
+        [],
+    )
     for reweighs in (False, True)[: 1 + (x.shape[1] > _MOST_EASY_COLUMNS)]:
         labels = k_means(points[cut], count, rng, reweighs)
         centres = means_by_label(points[cut], labels)

@@ -1,24 +1,22 @@
 """A mixture whose clusters follow any partition process."""
 
+import os
 import types
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import attrs
 import numpy as np
 
-from randmeasure._arguments import as_count
-from randmeasure._numerics.labels import batches, renumber
 from randmeasure._types import Floats, Seed
 from randmeasure.likelihoods import Likelihood
 from randmeasure.likelihoods._data import Column, as_columns
 from randmeasure.likelihoods._factors import Factorization
 from randmeasure.models._default_sampler import default_sampler
-from randmeasure.models._driver import run_chains, streams
-from randmeasure.models._start import starting_labels
+from randmeasure.models._driver import Options
 from randmeasure.models.mixture_fit import MixtureFit
 from randmeasure.processes import PartitionProcess
-from randmeasure.samplers import Chain, Sampler, Sequence, Slice
+from randmeasure.samplers import Sampler, Sequence, Slice
 from randmeasure.samplers._hyperpriors import Hyperprior, as_law
 
 
@@ -81,6 +79,10 @@ class Mixture:
         sampler: Sampler | None = None,
         init: Any = None,
         rng: Seed = None,
+        n_jobs: int | None = None,
+        progress: bool | None = None,
+        checkpoint: str | os.PathLike[str] | None = None,
+        checkpoint_every: float = 60.0,
     ) -> MixtureFit:
         """Draw partitions from the posterior.
 
@@ -99,35 +101,27 @@ class Mixture:
             20 or as many as the process allows if that is fewer.
         rng : int or numpy.random.Generator, optional
             The source of randomness.
+        n_jobs : int, optional
+            How many chains joblib runs at once; −1 for one a core. It changes no draw.
+        progress : bool, optional
+            By default a bar appears after two seconds, on a terminal or in a notebook.
+        checkpoint : str or Path, optional
+            Where to save the fit so far, every `checkpoint_every` seconds and at the end.
 
         Returns
         -------
         MixtureFit
         """
-        draws, warmup, chains = as_count(draws, "draws", 1), as_count(warmup, "warmup"), as_count(chains, "chains", 1)
         columns = as_columns(x)
         factors, data = self._read_columns(columns)
-        process, likelihood, hyperpriors = self._with_hyperpriors(factors.likelihood)
+        process, likelihood, _ = self._with_hyperpriors(factors.likelihood)
         chosen = default_sampler(process, factors) if sampler is None else Sequence(sampler)
         if factors.is_incomplete and not chosen.imputes:
             chosen = Slice() + chosen
         del factors  # it holds a copy of the data
-
-        def starts() -> Iterator[Chain]:
-            for stream in streams(rng, chains):
-                labels = starting_labels(process, likelihood, data, init, stream)
-                yield Chain(process, likelihood, data, labels, stream, hyperpriors)
-
-        traces = run_chains(
-            chosen, starts(), chains=chains, draws=draws, warmup=warmup, ragged=("parameters", "sticks")
-        )
-        rows = traces.details["labels"].reshape(-1, len(data))
-        for some in batches(*rows.shape):
-            renumber(rows[some])
-        for array in (data, *traces.summaries.values(), *traces.details.values()):
-            array.flags.writeable = False
-        names = tuple(column.label for column in columns)
-        return MixtureFit(process, likelihood, data, names, chosen, hyperpriors, traces)
+        data.flags.writeable = False
+        fit = MixtureFit(process, likelihood, data, tuple(column.label for column in columns), chosen, self.hyperpriors)
+        return fit._run(draws, warmup, chains, init, rng, Options(n_jobs, progress, checkpoint, checkpoint_every))
 
     def _with_hyperpriors(self, likelihood: Likelihood) -> tuple[Any, Any, tuple[Hyperprior, ...]]:
         """The process and the likelihood at their starting values, and the hyperpriors."""

@@ -1,21 +1,28 @@
 """The result of fitting a mixture."""
 
-from collections.abc import Hashable, Iterator
+import functools
+import reprlib
+import textwrap
+from collections.abc import Hashable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 import attrs
 import numpy as np
+from numpy.random import Generator
 from numpy.typing import NDArray
 
-from randmeasure._types import Floats, Ints
+from randmeasure._numerics.labels import batches, renumber
+from randmeasure._types import Floats, Ints, Values
 from randmeasure.likelihoods import Censored, Likelihood
 from randmeasure.likelihoods._data import Column, as_columns
 from randmeasure.likelihoods._factors import Factorization
-from randmeasure.models._driver import Traces
 from randmeasure.models._predictive import log_predictive_density
+from randmeasure.models._start import starting_labels
+from randmeasure.models.fit import Fit
 from randmeasure.processes import PartitionProcess
-from randmeasure.samplers import Sampler
+from randmeasure.samplers import Chain, Sampler
 from randmeasure.samplers._hyperpriors import Hyperprior
+from randmeasure.summaries.shapes import partition_traces
 
 
 class Draw(NamedTuple):
@@ -30,13 +37,8 @@ class Draw(NamedTuple):
     imputed: Floats
 
 
-def _have_equal_draws(first: Traces, second: Traces) -> bool:
-    one, other = (traces.summaries | traces.details for traces in (first, second))
-    return one.keys() == other.keys() and all(np.array_equal(one[name], other[name]) for name in one)
-
-
 @attrs.frozen(repr=False)
-class MixtureFit:
+class MixtureFit(Fit):
     """Posterior draws of a mixture's partition, as returned by `Mixture.fit`.
 
     Attributes
@@ -65,16 +67,35 @@ class MixtureFit:
     data: Floats = attrs.field(eq=attrs.cmp_using(lambda a, b: np.array_equal(a, b, equal_nan=True)), hash=False)
     columns: tuple[Hashable, ...]
     sampler: Sampler
-    _hyperpriors: tuple[Hyperprior, ...] = attrs.field(eq=False)
-    _traces: Traces = attrs.field(eq=attrs.cmp_using(_have_equal_draws), hash=False)
+    hyperpriors: dict[str, Any] = attrs.field(hash=False)
+    _ragged = ("parameters", "sticks")
 
-    def __repr__(self) -> str:
-        chains, draws = self.num_clusters.shape
-        thinned = f" (labels kept of one in {self.thinning})" if self.thinning > 1 else ""
-        return (
-            f"<MixtureFit of {self.process!r} and {self.likelihood!r}: n={len(self.data)}, chains={chains}, "
-            f"draws={draws}{thinned}, {self.num_clusters.mean():.3g} clusters on average>"
-        )
+    @functools.cached_property
+    def _hyperpriors(self) -> tuple[Hyperprior, ...]:
+        return tuple(Hyperprior.of(name, law, self) for name, law in self.hyperpriors.items())
+
+    def _start(self, rng: Generator, init: Any) -> Chain:
+        labels = starting_labels(self.process, self.likelihood, self.data, init, rng)
+        return Chain(self.process, self.likelihood, self.data, labels, rng, self._hyperpriors)
+
+    def _resume(self, state: Mapping[str, Any]) -> Chain:
+        rng = np.random.default_rng(0)
+        chain = Chain(self.process, self.likelihood, self.data, state["labels"], rng, self._hyperpriors)
+        chain.restore(state)
+        return chain
+
+    def _tidy(self, details: dict[str, Any]) -> dict[str, Any]:
+        for some in batches(*details["labels"].shape):
+            renumber(details["labels"][some])
+        return details
+
+    def _quantities(self, step: int) -> dict[str, Values]:
+        return {"num_clusters": self.num_clusters, **partition_traces(self.labels[:, ::step]), **self.hyperparameters}
+
+    def _about(self) -> tuple[str, ...]:
+        rows = f"{len(self.data)} rows, with columns {reprlib.repr(list(self.columns))}"
+        clusters = f"; {self.num_clusters.mean():.3g} clusters on average" if self.num_clusters.size else ""
+        return rows + clusters, *(textwrap.shorten(repr(part), 200) for part in (self.process, self.likelihood))
 
     @property
     def labels(self) -> NDArray[np.int32]:
@@ -90,11 +111,6 @@ class MixtureFit:
     def hyperparameters(self) -> dict[str, Floats]:
         """Every draw of each number that has a hyperprior, of shape (chains, draws, ...)."""
         return {each.name: self._traces.summaries[each.name] for each in self._hyperpriors}
-
-    @property
-    def thinning(self) -> int:
-        """`labels` are of one draw in so many. It is 1 unless they would pass ``rm.limits.stored_draws``."""
-        return self._traces.thinning
 
     @property
     def _process_varies(self) -> bool:

@@ -3,12 +3,11 @@
 from collections.abc import Mapping
 from typing import Any
 
-try:
-    from matplotlib import pyplot
-except ImportError as error:
-    raise ImportError('plots need matplotlib: install the extra with pip install "randmeasure[plot]"') from error
+from randmeasure._extras import import_extra
 
-from matplotlib.axes import Axes
+pyplot = import_extra("matplotlib.pyplot", "plot")
+
+from matplotlib.axes import Axes  # noqa: E402
 
 __all__ = ["Axes", "axes_or_new", "labelled", "literal"]
 

@@ -6,15 +6,7 @@ from typing import Any
 import attrs
 import numpy as np
 
-try:
-    from hypothesis import reject
-    from hypothesis import strategies as st
-    from hypothesis.extra.numpy import arrays
-except ImportError as error:
-    raise ImportError(
-        'strategies need Hypothesis: install the extra with pip install "randmeasure[testing]"'
-    ) from error
-
+from randmeasure._extras import import_extra
 from randmeasure._numerics.labels import renumber
 from randmeasure._parameters import Domain
 from randmeasure._types import Bools, Ints
@@ -28,6 +20,12 @@ from randmeasure.processes import (
     PitmanYorProcess,
     RandomProbabilityMeasure,
 )
+
+import_extra("hypothesis", "testing")
+
+from hypothesis import reject  # noqa: E402
+from hypothesis import strategies as st  # noqa: E402
+from hypothesis.extra.numpy import arrays  # noqa: E402
 
 _NEAREST, _FARTHEST = 1e-3, 1e2
 

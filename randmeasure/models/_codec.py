@@ -1,0 +1,173 @@
+"""Objects as JSON and arrays.
+
+A value is a JSON number, string, boolean or null; a list; or an object with one key that says what it is. Only the
+library's own value classes, SciPy's distributions, and what the caller passes in can be built.
+"""
+
+import datetime
+import inspect
+from collections.abc import Iterator, Mapping
+from decimal import Decimal
+from typing import Any
+
+import attrs
+import numpy as np
+from scipy import stats
+
+from randmeasure._types import Values
+from randmeasure.covariances import Covariance
+from randmeasure.likelihoods import Likelihood
+from randmeasure.measures import Labels
+from randmeasure.measures.scipy_bases import ScipyBase, wrap_scipy
+from randmeasure.models._traces import Traces
+from randmeasure.processes import Process
+from randmeasure.samplers import Sampler
+
+_AS_TEXT: dict[str, Any] = {"datetime": datetime.datetime, "date": datetime.date}
+
+
+def _is_own(definition: Any) -> bool:
+    return str(definition.__module__).startswith("randmeasure.")
+
+
+def _name(definition: Any) -> str:
+    return str(definition.__name__).lstrip("_")
+
+
+def _family(root: type) -> Iterator[type]:
+    yield root
+    for subclass in root.__subclasses__():
+        yield from _family(subclass)
+
+
+def own_classes(*roots: type) -> dict[str, type]:
+    """The library's classes that a file may name."""
+    families = (
+        each for root in (Process, Likelihood, Sampler, Covariance, Labels, Traces, *roots) for each in _family(root)
+    )
+    # attrs replaces a class to give it slots, and the one it replaced may still be listed.
+    return {
+        _name(each): each
+        for each in families
+        if _is_own(each) and getattr(inspect.getmodule(each), each.__name__, None) is each
+    }
+
+
+def _scipy_law(name: str, parameters: dict[str, Any]) -> Any:
+    family = getattr(stats, name, None)
+    if not (type(family).__name__.endswith("_gen") or (isinstance(family, type) and hasattr(family, "icdf"))):
+        raise ValueError(f"{name!r} is not one of SciPy's distributions")
+    return wrap_scipy(family(**parameters))  # type: ignore[misc]
+
+
+def _describe_law(law: ScipyBase) -> tuple[str, dict[str, Any]]:
+    frozen = law.distribution
+    try:
+        if isinstance(getattr(frozen, "dist", None), stats.rv_continuous | stats.rv_discrete):
+            name, parameters = frozen.dist.name, {key: value.tolist() for key, value in law._parameters().items()}
+        else:
+            name = type(frozen).__name__.removesuffix("_frozen").replace("StandardNormal", "Normal")
+            keys = inspect.signature(getattr(stats, name)).parameters
+            values = {
+                key: getattr(frozen, key, None) for key in keys if key not in ("seed", "abseps", "releps", "maxpts")
+            }
+            parameters = {key: np.asarray(value).tolist() for key, value in values.items() if value is not None}
+        if _scipy_law(name, parameters) == law:
+            return name, parameters
+    except (AttributeError, TypeError, ValueError):
+        pass
+    raise TypeError(f"{law!r} cannot be saved: use one of SciPy's named distributions, such as stats.gamma(2)")
+
+
+@attrs.define
+class Encoder:
+    """It gathers the arrays that the JSON refers to."""
+
+    arrays: dict[str, Values] = attrs.Factory(dict)
+
+    def __call__(self, value: Any) -> Any:
+        if isinstance(value, np.ndarray):
+            return self._array(value)
+        value = value.item() if isinstance(value, np.generic) else value
+        if value is None or type(value) in (bool, int, float, str):
+            return value
+        if isinstance(value, list | tuple):
+            return list(map(self, value)) if isinstance(value, list) else {"tuple": list(map(self, value))}
+        if isinstance(value, Mapping):
+            return {"dict": [[self(key), self(each)] for key, each in value.items()]}
+        if isinstance(value, datetime.date):
+            return {"datetime" if isinstance(value, datetime.datetime) else "date": value.isoformat()}
+        if isinstance(value, Decimal):
+            return {"decimal": str(value)}
+        if isinstance(value, ScipyBase):
+            return {"scipy": _describe_law(value)}
+        if inspect.isroutine(value) or isinstance(value, np.ufunc):
+            return {"function": _name(value)}
+        return self._object(value)
+
+    def _array(self, array: Values) -> Any:
+        if array.dtype == object:
+            return {"objects": list(map(self, array.tolist()))}
+        narrow = array.dtype.kind == "i" and array.size > 100 and array.min() >= 0
+        self.arrays[key := f"a{len(self.arrays)}"] = array.astype(np.min_scalar_type(array.max())) if narrow else array
+        return {"array": [key, array.dtype.str]}
+
+    def _object(self, value: Any) -> Any:
+        kind = type(value)
+        if attrs.has(kind) and "__attrs_attrs__" in dir(kind):
+            fields = {field.alias: getattr(value, field.name) for field in attrs.fields(kind) if field.init}
+        elif isinstance(value, Process | Likelihood | Sampler | Covariance):
+            fields = {name: each for name, each in vars(value).items() if name != "_tables"}
+        else:
+            raise TypeError(f"{value!r} cannot be saved: a fit may hold numbers, text, dates, arrays and attrs classes")
+        return {"own" if _is_own(kind) else "yours": [_name(kind), {name: self(each) for name, each in fields.items()}]}
+
+
+@attrs.frozen
+class Decoder:
+    """`yours` are the classes and functions that the caller passed in."""
+
+    arrays: Mapping[str, Values]
+    own: dict[str, type]
+    yours: list[Any]
+
+    def __call__(self, node: Any) -> Any:
+        if not isinstance(node, dict):
+            return list(map(self, node)) if isinstance(node, list) else node
+        ((kind, content),) = node.items()
+        match kind:
+            case "tuple":
+                return tuple(map(self, content))
+            case "dict":
+                return {self(key): self(value) for key, value in content}
+            case "array":
+                return self.arrays[content[0]].astype(content[1], copy=False)
+            case "objects":
+                return np.fromiter(map(self, content), dtype=object, count=len(content))
+            case "decimal":
+                return Decimal(content)
+            case "scipy":
+                return _scipy_law(*content)
+            case "function":
+                return self._yours(content)
+            case "own" | "yours":
+                return self._build(self.own[content[0]] if kind == "own" else self._yours(content[0]), content[1])
+        return _AS_TEXT[kind].fromisoformat(content)
+
+    def _yours(self, name: str) -> Any:
+        for definition in self.yours:
+            if _name(definition) == name:
+                return definition
+        raise MissingDefinitionError(f"this fit uses your {name}: pass it in, as in rm.load(path, classes=[{name}])")
+
+    def _build(self, kind: Any, fields: dict[str, Any]) -> Any:
+        values = {name: self(node) for name, node in fields.items()}
+        if attrs.has(kind):
+            return kind(**values)
+        instance = kind.__new__(kind)
+        vars(instance).update(values)
+        return instance
+
+
+class MissingDefinitionError(ValueError):
+    """A file names a user's class that was not passed in."""

@@ -1,0 +1,164 @@
+"""What the fits of all models share: extending, diagnostics, saving, and ArviZ."""
+
+import abc
+import functools
+import os
+import warnings
+from collections.abc import Mapping
+from typing import Any, ClassVar, Self, cast
+
+import attrs
+from numpy.random import Generator
+
+from randmeasure._arguments import as_count
+from randmeasure._extras import import_extra
+from randmeasure._types import Seed, Values
+from randmeasure.models import _storage
+from randmeasure.models._driver import Options, Runnable, run, streams
+from randmeasure.models._traces import Traces
+from randmeasure.summaries.diagnostics import Summary, advice, rhat, scalar_traces
+
+_MOST_TO_CHECK = 600  # draws a chain, evenly spaced
+
+
+class ConvergenceWarning(UserWarning):
+    """The chains of a fit disagree.
+
+    Examples
+    --------
+    >>> import warnings
+    >>> with warnings.catch_warnings(action="ignore", category=rm.ConvergenceWarning):
+    ...     fit = rm.Mixture(rm.DirichletProcess(1.0), rm.likelihoods.Normal()).fit([1, 2, 9], draws=9, rng=0)
+    """
+
+
+def _have_same_draws(first: Traces | None, second: Traces | None) -> bool:
+    return first is second if first is None or second is None else first.has_same_draws(second)
+
+
+@attrs.frozen(repr=False)
+class Fit(abc.ABC):
+    """Posterior draws, with all that is needed to draw more.
+
+    A model's fit is a subclass whose fields hold the model as used and the data. Those fields are what is saved.
+
+    Examples
+    --------
+    >>> fit = rm.Mixture(rm.DirichletProcess(1.0), rm.likelihoods.Normal()).fit([1, 2, 9], rng=0)
+    >>> fit.extend(draws=500).traces["num_clusters"].shape
+    (4, 1500)
+    """
+
+    _traces: Traces = attrs.field(default=None, kw_only=True, eq=attrs.cmp_using(_have_same_draws), hash=False)
+    _ragged: ClassVar[tuple[str, ...]] = ()  # the details whose length changes from draw to draw
+
+    @property
+    @abc.abstractmethod
+    def sampler(self) -> Any:
+        """What moves the chains: ``init(chain)`` is called whenever one is built, and ``step(chain)`` every sweep."""
+
+    @abc.abstractmethod
+    def _start(self, rng: Generator, init: Any) -> Runnable: ...
+
+    @abc.abstractmethod
+    def _resume(self, state: Mapping[str, Any]) -> Runnable:
+        """A chain whose draws are exactly those that the one in this `state` would have made."""
+
+    @abc.abstractmethod
+    def _quantities(self, step: int) -> dict[str, Values]:
+        """The quantities that do not depend on labels. Costly ones may be of only one kept draw in `step`."""
+
+    @abc.abstractmethod
+    def _about(self) -> tuple[str, ...]:
+        """Lines on the model and the data."""
+
+    def _tidy(self, details: dict[str, Any]) -> dict[str, Any]:
+        """A stretch of one chain's details, as they are to be kept."""
+        return details
+
+    def _with_traces(self, traces: Traces | None) -> Self:
+        return attrs.evolve(self, traces=traces)
+
+    def _run(self, draws: int, warmup: int, chains: int, init: Any, rng: Seed, options: Options) -> Self:
+        """The first run of a fit that has no traces yet."""
+        draws, warmup, chains = as_count(draws, "draws", 1), as_count(warmup, "warmup"), as_count(chains, "chains", 1)
+        return cast(
+            Self, run(self, [(stream, init) for stream in streams(rng, chains)], warmup, draws, options)
+        )._checked(4)
+
+    def _checked(self, stacklevel: int) -> Self:
+        traces = scalar_traces(self._quantities(1 + self._traces.draws // self.thinning // _MOST_TO_CHECK))
+        if message := advice({name: rhat(x[:, :: 1 + x.shape[1] // _MOST_TO_CHECK]) for name, x in traces.items()}):
+            warnings.warn(message, ConvergenceWarning, stacklevel=stacklevel)
+        return self
+
+    def extend(
+        self,
+        draws: int = 1000,
+        *,
+        n_jobs: int | None = None,
+        progress: bool | None = None,
+        checkpoint: str | os.PathLike[str] | None = None,
+        checkpoint_every: float = 60.0,
+    ) -> Self:
+        """A new fit with so many more draws: the same ones as a run that had been that much longer."""
+        traces, options = self._traces, Options(n_jobs, progress, checkpoint, checkpoint_every)
+        total = traces.draws + as_count(draws, "draws", 1)
+        return cast(Self, run(self, list(traces.states), traces.warmup, total, options))._checked(3)
+
+    @property
+    def thinning(self) -> int:
+        """The large arrays are of one draw in so many. It is 1 unless they would pass ``rm.limits.stored_draws``."""
+        return self._traces.thinning
+
+    @functools.cached_property
+    def traces(self) -> dict[str, Values]:
+        """The quantities that do not depend on labels, each of shape (chains, draws, ...), or thinned."""
+        return self._quantities(1) if self._traces.draws else {}
+
+    def _run_line(self) -> str:
+        traces = self._traces
+        thinned = f", large arrays kept of one in {self.thinning}" if self.thinning > 1 else ""
+        unfinished = f" ({traces.sweeps} made)" if traces.sweeps < traces.warmup else ""
+        return f"{len(traces.states)} chains of {traces.draws} draws{thinned}, after a warmup of {traces.warmup}{unfinished}"
+
+    def summary(self) -> Summary:
+        """A table of `traces`: means, quantiles, Monte Carlo errors, effective sample sizes and R-hat."""
+        return Summary.of(self.traces, (*self._about(), self._run_line()))
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__}: " + "\n  ".join([*self._about(), self._run_line()]) + ">"
+
+    def _repr_html_(self) -> str:
+        return self.summary()._repr_html_()
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the fit to one file of arrays and JSON, for `rm.load`. An earlier file stays whole until this one is."""
+        _storage.save(self, path)
+
+    def to_arviz(self) -> Any:
+        """`traces` as ArviZ's InferenceData, or from ArviZ 1 its DataTree. Thinned traces are left out."""
+        arviz = import_extra("arviz", "arviz")
+        posterior = {name: trace for name, trace in self.traces.items() if trace.shape[1] == self._traces.draws}
+        return arviz.from_dict(posterior if arviz.__version__.startswith("0.") else {"posterior": posterior})
+
+
+def load(path: str | os.PathLike[str], classes: Any = ()) -> Any:
+    """Read a fit that `Fit.save` wrote. Nothing in the file is run.
+
+    Parameters
+    ----------
+    path : str or Path
+    classes : class or list of them, optional
+        Your own classes and functions that the fit uses, which are matched by name.
+
+    Examples
+    --------
+    >>> import tempfile
+    >>> fit = rm.Mixture(rm.DirichletProcess(1.0), rm.likelihoods.Normal()).fit([1, 2, 9], rng=0)
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     fit.save(f"{folder}/fit.npz")
+    ...     rm.load(f"{folder}/fit.npz") == fit
+    True
+    """
+    return _storage.load(path, [classes] if callable(classes) else list(classes), Fit)

@@ -1,0 +1,33 @@
+"""Draws of a partition, as people hold them."""
+
+from typing import Any
+
+import numpy as np
+
+from randmeasure._numerics.labels import renumber
+from randmeasure._types import Ints, Values
+
+
+def as_draws(labels: Any, name: str = "labels") -> Values:
+    """Non-negative integers below about n, a row a draw, from a fit or an array of any labels. It may be a view."""
+    array = np.asarray(getattr(labels, "labels", labels))
+    if array.ndim not in (1, 2, 3) or not array.size:
+        raise ValueError(
+            f"{name} must have shape (draws, n) or (chains, draws, n), and not be empty, got {array.shape}"
+        )
+    array = array.reshape(-1, array.shape[-1])
+    if array.dtype.kind in "iu" and array.min() >= 0 and array.max() <= array.shape[1]:
+        return array
+    try:
+        if (array != array).any() or (array.dtype.kind == "f" and (array % 1 != 0).any()):
+            raise TypeError
+        return np.array([np.unique(row, return_inverse=True)[1] for row in array], dtype=np.int32)
+    except TypeError:
+        raise ValueError(f"{name} must be whole numbers or text, all of one kind and none missing") from None
+
+
+def as_partition(partition: Any, n: int) -> Ints:
+    """One partition of n items, numbered by first appearance."""
+    if np.shape(partition) != (n,):
+        raise ValueError(f"partition must have one label for each of the {n} items, got shape {np.shape(partition)}")
+    return np.asarray(renumber(as_draws(partition, "partition").astype(np.int64))[0])

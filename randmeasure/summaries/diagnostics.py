@@ -1,0 +1,175 @@
+"""Rank-normalized R-hat and effective sample sizes (Vehtari, Gelman, Simpson, Carpenter and Bürkner 2021).
+
+ArviZ has the same, but would bring in xarray, pandas and matplotlib. The tests hold the two equal.
+"""
+
+import html
+import math
+from collections.abc import Mapping
+from typing import Any, Self
+
+import attrs
+import numpy as np
+from scipy import fft, special, stats
+
+from randmeasure._arguments import as_floats
+from randmeasure._types import Floats
+
+MOST_RHAT = 1.1
+_COLUMNS = ("mean", "sd", "5%", "95%", "mcse", "ess_bulk", "ess_tail", "r_hat")
+
+
+def _as_chains(draws: Any) -> Floats:
+    chains = np.atleast_2d(as_floats(draws, "draws"))
+    if chains.ndim != 2:
+        raise ValueError(f"draws must have shape (chains, draws), got {chains.shape}")
+    return chains
+
+
+def _halves(chains: Floats) -> Floats:
+    length = chains.shape[1] // 2
+    return np.concatenate([chains[:, :length], chains[:, -length:]]).astype(float)
+
+
+def _normal_scores(chains: Floats) -> Floats:
+    return np.asarray(special.ndtri((stats.rankdata(chains).reshape(chains.shape) - 3 / 8) / (chains.size + 1 / 4)))
+
+
+def _scale_reduction(halves: Floats) -> float:
+    if (halves == halves[:, :1]).all():  # no chain moves
+        return 1.0 if np.ptp(halves) == 0 else math.inf
+    return math.sqrt(1 - 1 / halves.shape[1] + halves.mean(axis=1).var(ddof=1) / halves.var(axis=1, ddof=1).mean())
+
+
+def rhat(draws: Any) -> float:
+    """The larger of the split R-hats of the ranks of draws, of shape (chains, draws), and of their deviations.
+
+    It is 1 for a constant, infinite for chains that are stuck at different values, and NaN below four draws.
+
+    Examples
+    --------
+    >>> rm.summaries.rhat([[1, 1, 1, 1], [2, 2, 2, 2]])
+    inf
+    """
+    chains = _as_chains(draws)
+    if chains.shape[1] < 4:
+        return math.nan
+    halves = _halves(chains)
+    return max(_scale_reduction(_normal_scores(each)) for each in (halves, abs(halves - np.median(halves))))
+
+
+def _effective_size(halves: Floats) -> float:
+    """Autocorrelations are summed in pairs while those stay positive, and are kept from rising."""
+    if np.ptp(halves) == 0:
+        return float(halves.size)
+    length = halves.shape[1]
+    power = abs(fft.rfft(halves - halves.mean(axis=1, keepdims=True), fft.next_fast_len(2 * length))) ** 2
+    covariances = fft.irfft(power, fft.next_fast_len(2 * length))[:, :length].mean(axis=0) / length
+    within, total = covariances[0] * length / (length - 1), covariances[0] + halves.mean(axis=1).var(ddof=1)
+    correlations = np.append(1.0, 1 - (within - covariances[1:]) / total)
+    pairs = correlations[: max(1, (length - 1) // 2) * 2].reshape(-1, 2).sum(axis=1)
+    kept = int(np.argmax(np.append(pairs[:-1] <= 0, True)))
+    last = correlations[2 * kept] if pairs[kept] >= 0 else max(correlations[2 * kept], 0.0)
+    time = 2 * np.minimum.accumulate(pairs[:kept]).sum() - 1 + last
+    return float(halves.size / max(time, 1 / math.log10(halves.size)))
+
+
+def effective_size(draws: Any, method: str = "bulk") -> float:
+    """How many independent draws these, of shape (chains, draws), are worth; NaN below four draws.
+
+    `method` is "bulk" for their ranks, "tail" for their 5% and 95% quantiles, or "mean".
+
+    Examples
+    --------
+    >>> rm.summaries.effective_size(np.random.default_rng(0).random((4, 500))) > 1500
+    True
+    """
+    chains = _as_chains(draws)
+    if method not in ("bulk", "tail", "mean"):
+        raise ValueError(f'method must be "bulk", "tail" or "mean", got {method!r}')
+    if chains.shape[1] < 4:
+        return math.nan
+    if method == "tail":
+        return min(_effective_size(_halves(chains <= end)) for end in np.quantile(chains, [0.05, 0.95]))
+    return _effective_size(_normal_scores(_halves(chains)) if method == "bulk" else _halves(chains))
+
+
+def scalar_traces(traces: Mapping[str, Any]) -> dict[str, Floats]:
+    """Traces of shape (chains, draws, ...), with one for each entry of an array."""
+    return {
+        f"{name}{list(index) if index else ''}": trace[(..., *index)]
+        for name, trace in traces.items()
+        for index in np.ndindex(trace.shape[2:])
+    }
+
+
+def advice(rhats: Mapping[str, float]) -> str:
+    """What to do about chains that disagree; empty if they agree."""
+    worst = sorted((name for name in rhats if rhats[name] > MOST_RHAT), key=rhats.__getitem__, reverse=True)[:3]
+    if not worst:
+        return ""
+    return (
+        f"The chains disagree: R-hat is {', '.join(f'{rhats[name]:.2f} for {name}' for name in worst)}, and should be "
+        f"under {MOST_RHAT}. Do not rely on these draws yet. Run them longer with fit.extend(draws=...), or fit again "
+        "with a longer warmup or another init, and look at rm.plot.traces(fit)."
+    )
+
+
+@attrs.frozen(repr=False)
+class Summary:
+    """A table of the quantities that do not depend on labels. It prints in a terminal and in a notebook.
+
+    ``summary[name]`` is one row as a dict, and ``pandas.DataFrame(summary.rows).T`` is all of them.
+
+    Attributes
+    ----------
+    about : tuple of str
+        Lines on the model, the data and the run.
+    rows : dict
+
+    Examples
+    --------
+    >>> rm.summaries.Summary.of({"x": np.ones((2, 10))})["x"]["r_hat"]
+    1.0
+    """
+
+    about: tuple[str, ...]
+    rows: dict[str, dict[str, float]]
+
+    @classmethod
+    def of(cls, traces: Mapping[str, Any], about: tuple[str, ...] = ()) -> Self:
+        """From traces of shape (chains, draws, ...)."""
+
+        def row(x: Floats) -> dict[str, float]:
+            sd = x.std(ddof=min(1, x.size - 1))
+            sizes = [effective_size(x, method) for method in ("mean", "bulk", "tail")]
+            values = x.mean(), sd, *np.quantile(x, [0.05, 0.95]), sd / math.sqrt(sizes[0]), *sizes[1:], rhat(x)
+            return dict(zip(_COLUMNS, map(float, values), strict=True))
+
+        return cls(about, {name: row(trace) for name, trace in scalar_traces(traces).items() if trace.size})
+
+    def __getitem__(self, name: str) -> dict[str, float]:
+        return self.rows[name]
+
+    @property
+    def advice(self) -> str:
+        """What to do if any R-hat is above 1.1; otherwise empty."""
+        return advice({name: row["r_hat"] for name, row in self.rows.items()})
+
+    def _cells(self) -> list[list[str]]:
+        formats = (".4g", ".3g", ".4g", ".4g", ".2g", ".0f", ".0f", ".2f")
+        return [["", *_COLUMNS], *([name, *map(format, row.values(), formats)] for name, row in self.rows.items())]
+
+    def __repr__(self) -> str:
+        widths = [max(map(len, column)) for column in zip(*self._cells(), strict=True)]
+        lines = (
+            "  ".join([first.ljust(widths[0]), *map(str.rjust, rest, widths[1:])]) for first, *rest in self._cells()
+        )
+        return "\n".join([*self.about, "", *lines, "", self.advice]).strip("\n")
+
+    def _repr_html_(self) -> str:
+        header, *rows = ([html.escape(cell) for cell in row] for row in self._cells())
+        body = "".join(f"<tr><th>{name}</th><td>{'</td><td>'.join(cells)}</td></tr>" for name, *cells in rows)
+        table = f"<table><thead><tr><th>{'</th><th>'.join(header)}</th></tr></thead><tbody>{body}</tbody></table>"
+        warning = f"<p><strong>{html.escape(self.advice)}</strong></p>" if self.advice else ""
+        return f"<p>{'<br>'.join(map(html.escape, self.about))}</p>{table}{warning}"

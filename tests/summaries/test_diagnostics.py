@@ -1,0 +1,35 @@
+import warnings
+
+import numpy as np
+import pytest
+from scipy import signal
+
+from randmeasure.summaries import Summary, effective_size, rhat
+
+with warnings.catch_warnings(action="ignore"):
+    import arviz
+
+
+@pytest.mark.parametrize("shape", [(4, 1000), (2, 101), (3, 20)])
+@pytest.mark.parametrize("correlation", [-0.5, 0.0, 0.9, 0.999])
+@pytest.mark.parametrize("transform", [lambda x: x, np.round, lambda x: x * np.arange(1, len(x) + 1)[:, None]])
+def test_they_are_arvizs(shape, correlation, transform):
+    draws = transform(signal.lfilter([1], [1, -correlation], np.random.default_rng(0).standard_normal(shape)))
+    assert rhat(draws) == pytest.approx(float(arviz.rhat(draws)), rel=1e-9)
+    for method in ("bulk", "tail", "mean"):
+        extra = {"prob": (0.05, 0.95)} if method == "tail" else {}
+        assert effective_size(draws, method) == pytest.approx(float(arviz.ess(draws, method=method, **extra)), rel=1e-9)
+
+
+def test_constants_and_short_chains():
+    assert (rhat(np.ones((2, 10))), effective_size(np.ones((2, 10)))) == (1, 20)
+    assert rhat([[1] * 10, [2] * 10]) == np.inf
+    assert np.isnan([rhat([[1, 2, 3]]), effective_size([1, 2, 3])]).all()
+
+
+def test_a_summary_keeps_users_text_as_text():
+    summary = Summary.of({"<b>": np.arange(40.0).reshape(2, 10, 2)}, ("<script>",))
+    assert summary["<b>[1]"]["mean"] == 20
+    assert "fit.extend" in str(summary)
+    assert "<b>" not in summary._repr_html_()
+    assert "&lt;script&gt;" in summary._repr_html_()
