@@ -34,7 +34,7 @@ def _name(definition: Any) -> str:
     return str(definition.__name__).lstrip("_")
 
 
-def _family(root: type) -> Iterator[type]:
+def _family(root: Any) -> Iterator[type]:
     yield root
     for subclass in root.__subclasses__():
         yield from _family(subclass)

@@ -200,7 +200,8 @@ def run(fit: "Fit", sources: list[Any], warmup: int, draws: int, options: Option
     is_parallel = len(sources) > 1 and joblib.effective_n_jobs(options.n_jobs) > 1
     quiet = None if options.progress is None else not options.progress  # None: unless on a terminal or in a notebook
     total, delay = len(sources) * (job.end - job.sweeps), 2.0 * (options.progress is None)
-    job.live = {} if is_parallel else job.live
+    if is_parallel:  # the first chain has started, to show the layout
+        job.sources = [job.live.pop(0).state(), *sources[1:]]
     try:
         with tqdm(total=total, unit="sweep", disable=quiet, delay=delay) as bar:
             while job.sweeps < job.end:

@@ -76,7 +76,7 @@ class Fit(abc.ABC):
         """A stretch of one chain's details, as they are to be kept."""
         return details
 
-    def _with_traces(self, traces: Traces | None) -> Self:
+    def _with_traces(self, traces: Any) -> Self:
         return attrs.evolve(self, traces=traces)
 
     def _run(self, draws: int, warmup: int, chains: int, init: Any, rng: Seed, options: Options) -> Self:
@@ -119,8 +119,8 @@ class Fit(abc.ABC):
     def _run_line(self) -> str:
         traces = self._traces
         thinned = f", large arrays kept of one in {self.thinning}" if self.thinning > 1 else ""
-        unfinished = f" ({traces.sweeps} made)" if traces.sweeps < traces.warmup else ""
-        return f"{len(traces.states)} chains of {traces.draws} draws{thinned}, after a warmup of {traces.warmup}{unfinished}"
+        warmup = f"a warmup of {traces.warmup}" + f" ({traces.sweeps} made)" * (traces.sweeps < traces.warmup)
+        return f"{len(traces.states)} chains of {traces.draws} draws{thinned}, after {warmup}"
 
     def summary(self) -> Summary:
         """A table of `traces`: means, quantiles, Monte Carlo errors, effective sample sizes and R-hat."""
@@ -133,7 +133,7 @@ class Fit(abc.ABC):
         return self.summary()._repr_html_()
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the fit to one file of arrays and JSON, for `rm.load`. An earlier file stays whole until this one is."""
+        """Write the fit as one file of arrays and JSON, for `rm.load`. An earlier file stays until this is whole."""
         _storage.save(self, path)
 
     def to_arviz(self) -> Any:

@@ -30,9 +30,19 @@ def _shift(rows: Values, cluster: int, amount: int, table: Values) -> None:
 
 
 @compiled
+def _sum_rows(rows: Values, table: Values, totals: Ints) -> None:
+    for k in range(totals.size):
+        totals[k] = 0
+    for row in rows:
+        for k in range(totals.size):
+            totals[k] += table[row, k]
+
+
+@compiled
 def _place(units: Ints, rows: Values, weights: Ints, terms: Floats, labels: Ints, table: Values) -> tuple[int, float]:
     """Move each unit to its best cluster, until none is empty. Returns how many were placed, and the loss saved."""
     gains, live, saved = np.empty(table.shape[1]), np.empty(table.shape[1], np.int64), 0.0
+    totals, is_quadratic = np.empty(table.shape[1], np.int64), terms[1] > 0
     for done, unit in enumerate(units):
         weight, old, count, empty = weights[unit], labels[unit], 0, -1
         for k in range(table.shape[1]):
@@ -44,7 +54,11 @@ def _place(units: Ints, rows: Values, weights: Ints, terms: Floats, labels: Ints
             return done, saved
         if old >= 0:
             _shift(rows[unit], old, -weight, table)
-        for row in rows[unit]:
+        if is_quadratic:  # the gain is linear in the counts, whose sums vectorize
+            _sum_rows(rows[unit], table, totals[: live[count - 1] + 1 if count else 0])
+            for j in range(count):
+                gains[j] = terms[1] * weight * (2 * totals[live[j]] + weight * rows.shape[1])
+        for row in rows[unit, : 0 if is_quadratic else rows.shape[1]]:
             for j in range(count):
                 shared = table[row, live[j]]
                 gains[j] += terms[shared + weight] - terms[shared]

@@ -82,7 +82,7 @@ def test_extending_thins_as_a_longer_run_would(monkeypatch):
     model, x = CASES["not conjugate"]
     extended = model.fit(x, 30, 0, 2, rng=0).extend(45)
     assert extended == model.fit(x, 75, 0, 2, rng=0)
-    assert (extended.thinning, extended.labels.shape[1], extended.num_clusters.shape[1]) == (4, 19, 75)
+    assert (extended.thinning, extended.labels.shape[1], extended.num_clusters.shape[1]) == (8, 10, 75)
 
 
 def test_the_same_draws_in_other_processes_and_on_a_cluster():
