@@ -211,7 +211,8 @@ class Chain:
             first_rows = np.full(len(self.sizes), len(self.labels))
             np.minimum.at(first_rows, self.labels, np.arange(len(self.labels)))
             order = np.argsort(first_rows)
-            values |= {"parameters": self.parameters[order], "sticks": self.sticks[order]}
+            values["parameters"] = self.parameters[order]
+            values |= {} if self.prior.has_eppf else {"sticks": self.sticks[order]}
         return values
 
     def state(self) -> dict[str, Any]:
