@@ -15,8 +15,10 @@ from randmeasure._numerics.labels import batches, renumber
 from randmeasure._types import Floats, Ints, Values
 from randmeasure.likelihoods import Censored, Likelihood
 from randmeasure.likelihoods._data import Column, as_columns
-from randmeasure.likelihoods._factors import Factorization
+from randmeasure.models._measure_answers import MeasureAnswers
+from randmeasure.models._partition_answers import PartitionAnswers
 from randmeasure.models._predictive import log_predictive_density
+from randmeasure.models._random_mixture import RandomMixture
 from randmeasure.models._start import starting_labels
 from randmeasure.models.fit import Fit
 from randmeasure.processes import PartitionProcess
@@ -38,7 +40,7 @@ class Draw(NamedTuple):
 
 
 @attrs.frozen(repr=False)
-class MixtureFit(Fit):
+class MixtureFit(PartitionAnswers, MeasureAnswers, Fit):
     """Posterior draws of a mixture's partition, as returned by `Mixture.fit`.
 
     Attributes
@@ -73,6 +75,14 @@ class MixtureFit(Fit):
     @functools.cached_property
     def _hyperpriors(self) -> tuple[Hyperprior, ...]:
         return tuple(Hyperprior.of(name, law, self) for name, law in self.hyperpriors.items())
+
+    @functools.cached_property
+    def _mixtures(self) -> list[RandomMixture]:
+        return self._make_mixtures()
+
+    @functools.cached_property
+    def _estimates(self) -> dict[str, Ints]:
+        return {}
 
     def _start(self, rng: Generator, init: Any) -> Chain:
         labels = starting_labels(self.process, self.likelihood, self.data, init, rng)
@@ -174,12 +184,8 @@ class MixtureFit(Fit):
         >>> rm.Mixture(rm.DirichletProcess(1.0), likelihood).fit([0.0], rng=0).log_density(100).round(2)
         array([-2501.96])
         """
-        columns = self._columns_of(x)
-        points = self.likelihood._encode(columns)
-        if len(points) == 0:
-            return np.zeros(0)
-        Factorization.of(self.likelihood, points).require_no_gaps(columns)
-        return log_predictive_density(self, points)
+        points = self._points(x)
+        return log_predictive_density(self, points) if len(points) else np.zeros(0)
 
     def density(self, x: Any) -> Floats:
         """Posterior predictive density, one value a point: the exponential of `log_density`.

@@ -3,12 +3,15 @@
 from randmeasure.plot.comparisons import comparison
 from randmeasure.plot.counts import count_laws, growth_curves, ranked_weights
 from randmeasure.plot.features import feature_matrix, features_over_time, persistence
-from randmeasure.plot.fits import density
+from randmeasure.plot.fits import cluster_count, clusters, coclustering, density, traces
 from randmeasure.plot.groups import group_measures
 from randmeasure.plot.measures import cdf, histogram, spikes, sticks
 
 __all__ = [
     "cdf",
+    "cluster_count",
+    "clusters",
+    "coclustering",
     "comparison",
     "count_laws",
     "density",
@@ -21,4 +24,5 @@ __all__ = [
     "ranked_weights",
     "spikes",
     "sticks",
+    "traces",
 ]

@@ -9,7 +9,7 @@ pyplot = import_extra("matplotlib.pyplot", "plot")
 
 from matplotlib.axes import Axes  # noqa: E402
 
-__all__ = ["Axes", "axes_or_new", "labelled", "literal"]
+__all__ = ["Axes", "axes_or_new", "labelled", "literal", "pyplot"]
 
 
 def axes_or_new(ax: Axes | None, size: tuple[float, float] = (6.4, 4.0)) -> Axes:

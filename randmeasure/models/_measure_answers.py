@@ -1,0 +1,237 @@
+"""What a mixture's fit says through draws of its random measure: bands, imputations, curves and scores."""
+
+import itertools
+import math
+from collections.abc import Hashable, Iterator
+from typing import Any
+
+import numpy as np
+from numpy.random import Generator
+
+from randmeasure._arguments import as_count, as_floats, as_generator
+from randmeasure._limits import require_memory
+from randmeasure._numerics.labels import batches
+from randmeasure._numerics.logspace import log_normalize, log_sum
+from randmeasure._parameters import OPEN_UNIT
+from randmeasure._types import Floats, Seed, Size
+from randmeasure.likelihoods import Categorical, Censored
+from randmeasure.likelihoods._data import Column, position_of
+from randmeasure.likelihoods._factors import Factorization
+from randmeasure.measures.base import unwrap
+from randmeasure.models._kernels import Kernels
+from randmeasure.models._predictive import log_predictive_density
+from randmeasure.models._random_mixture import LikelihoodPrior, RandomMixture, draw_measure, random_mixtures, with_data
+from randmeasure.models._scores import log_leave_one_out
+from randmeasure.processes.process import nest, plan_draws
+
+_MOST_MIXTURES = 1000
+
+
+def tails(level: float) -> list[float]:
+    """The probabilities at the ends of a central band."""
+    level = OPEN_UNIT.check(level, "level")
+    return [(1 - level) / 2, (1 + level) / 2]
+
+
+def _choose(log_weights: Floats, rng: Generator) -> Any:
+    return np.argmax(log_weights + rng.gumbel(size=log_weights.shape), axis=1)
+
+
+class MeasureAnswers:
+    """Methods of `MixtureFit`. They rest on up to 1,000 evenly spaced draws, and give the same answer every time."""
+
+    __slots__ = ()
+
+    def _some_draws(self: Any, count: int) -> Iterator[Any]:
+        kept = self.labels.shape[0] * self.labels.shape[1]
+        if not kept:
+            raise ValueError("this fit has no draws yet: extend it first")
+        wanted = np.bincount(np.linspace(0, kept - 1, count).round().astype(int), minlength=kept)
+        return itertools.chain.from_iterable(map(itertools.repeat, self._draws(), wanted.tolist()))
+
+    def _factors_with_atoms(self: Any) -> Factorization:
+        factors = Factorization.of(self.likelihood, self.data)
+        if not factors.has_atoms:
+            raise TypeError(
+                f"this needs clusters' parameters: {self.likelihood!r} must define sample_posterior and log_density"
+            )
+        return factors
+
+    def _make_mixtures(self: Any) -> list[RandomMixture]:
+        count = min(_MOST_MIXTURES, self.labels.shape[0] * self.labels.shape[1])
+        return list(random_mixtures(self._some_draws(count), self._factors_with_atoms(), np.random.default_rng(0)))
+
+    def _points(self: Any, x: Any) -> Floats:
+        columns = self._columns_of(x)
+        points: Floats = self.likelihood._encode(columns)
+        if len(points):
+            Factorization.of(self.likelihood, points).require_no_gaps(columns)
+        return points
+
+    def _inside(self: Any, points: Floats) -> Any:
+        return ~Factorization.of(self.likelihood, points).is_outside().any(axis=1) if len(points) else np.zeros(0, bool)
+
+    def _possible(self: Any, points: Floats) -> Floats:
+        if not (inside := self._inside(points)).all():
+            raise ValueError(f"row {inside.argmin()} of x is outside the support of {self.likelihood!r}")
+        return points
+
+    def _place(self: Any, column: Hashable) -> int:
+        return position_of(column, [Column(label, np.empty(0), np.empty(0, bool)) for label in self.columns], "column")
+
+    def _at_column(self: Any, values: Any, column: Hashable) -> Floats:
+        """Rows in which only one column is observed."""
+        if isinstance(self.likelihood, Censored) or self.data.shape[1] == 1:
+            return self._points(values)  # type: ignore[no-any-return]
+        rows = np.full((np.size(values), self.data.shape[1]), None)
+        rows[:, self._place(column)] = np.ravel(np.asarray(values, dtype=object))
+        return self._points(rows)  # type: ignore[no-any-return]
+
+    def sample_measure(self: Any, size: Size = None, *, rng: Seed = None) -> Any:
+        """Posterior draws of G, as a `DiscreteMeasure` or a list of them, from evenly spaced states of the chains.
+
+        An atom is a cluster's parameters, in the order that the likelihood states, and a product's side by side.
+        """
+        (shape, count), generator = plan_draws(size, 1000, "numbers or more"), as_generator(rng)
+        states = self._some_draws(max(count, 2))
+        measures = []
+        for draw, data in with_data(list(states)[-count:] if count else [], self._factors_with_atoms()):
+            atoms = Kernels.from_posterior(data, draw.labels, draw.parameters, generator).vectors
+            measures.append(draw_measure(draw, atoms, LikelihoodPrior(data, atoms.shape[1:]), generator)[0])
+        return nest(measures, shape)
+
+    def sample(self: Any, n: int, *, rng: Seed = None) -> Floats:
+        """n independent rows from the posterior predictive, of shape (n, d) and coded as `data` is."""
+        n, generator, mixtures = as_count(n, "n"), as_generator(rng), self._mixtures
+        require_memory(8.0 * n * self.data.shape[1], f"n={n}")
+        picks, rows = generator.integers(len(mixtures), size=n), np.empty((n, self.data.shape[1]))
+        for row, mixture in zip(rows, map(mixtures.__getitem__, picks), strict=True):
+            row[:] = mixture.kernels.sample(_choose(mixture.log_weights[None], generator)[0], generator)
+        return rows
+
+    def density_band(self: Any, x: Any, level: float = 0.9, column: Hashable = None) -> tuple[Floats, Floats]:
+        """The low and high ends of a pointwise credible band for the density at the rows `x`.
+
+        With `column`, it is that column's marginal density at the values `x`. The band is from draws of G; the
+        spread of the collapsed predictive would be too narrow.
+        """
+        points, ends = self._points(x) if column is None else self._at_column(x, column), tails(level)
+        inside, band = np.flatnonzero(self._inside(points)), np.zeros((2, len(points)))
+        for rows in (inside[batch] for batch in batches(len(inside), 64)):
+            band[:, rows] = np.quantile(
+                np.exp([mixture.log_density(points[rows]) for mixture in self._mixtures]), ends, axis=0
+            )
+        return band[0], band[1]
+
+    def marginal_density(self: Any, values: Any, column: Hashable) -> Floats:
+        """The predictive density of one column, by name or position."""
+        return np.exp(log_predictive_density(self, self._at_column(values, column)))
+
+    def conditional_density(self: Any, x: Any, column: Hashable) -> Floats:
+        """The predictive density of each row's entry in `column`, given its other observed entries."""
+        points = self._points(x)
+        others = self._possible(np.where(np.arange(points.shape[1]) == self._place(column), np.nan, points))
+        return np.exp(log_predictive_density(self, points) - log_predictive_density(self, others))
+
+    def cdf(self: Any, values: Any, column: Hashable = None) -> Any:
+        """The predictive probability that a column, which must be named if there are several, is at most each value."""
+        if column is None and len(self.columns) > 1 and not isinstance(self.likelihood, Censored):
+            raise ValueError(f"column must name one of {list(self.columns)}")
+        at, place, rng = (
+            as_floats(values, "values"),
+            0 if column is None else self._place(column),
+            np.random.default_rng(0),
+        )
+        unknown = np.full((1, self.data.shape[1]), np.nan)
+        cdfs = (
+            m.kernels.column_law(place, unknown, rng).cdf(at.ravel()) @ np.exp(m.log_weights) for m in self._mixtures
+        )
+        return unwrap(np.minimum(sum(cdfs) / len(self._mixtures), 1.0).reshape(at.shape))
+
+    def _given_others(self: Any, points: Floats, place: int, rows: Any = None) -> Floats:
+        """For each draw and row: its log weight, a column's mean, and a draw of it. `rows` of the data keep their clusters."""
+        rng, results = np.random.default_rng(0), np.empty((3, len(self._mixtures), len(points)))
+        for mixture, result in zip(self._mixtures, results.swapaxes(0, 1), strict=True):
+            if rows is None:
+                kernels, terms = mixture.kernels, mixture.log_terms(points)
+            else:
+                kernels = mixture.kernels[: mixture.occupied]
+                terms = np.where(mixture.draw.labels[rows, None] == np.arange(mixture.occupied), 0.0, -np.inf)
+            law, shares = kernels.column_law(place, points, rng), np.exp(log_normalize(terms))
+            result[:] = (
+                log_sum(terms),
+                (shares * np.where(shares > 0, law.mean(), 0)).sum(axis=1),
+                law.sample(_choose(terms, rng)),
+            )
+        return results
+
+    def _regression_draws(self: Any, x: Any, column: Hashable) -> Floats:
+        place, d = self._place(column), self.data.shape[1]
+        if self._is_categorical(place):
+            raise ValueError(f"column must be numeric, got {column!r}; use conditional_density")
+        if hasattr(x, "columns") and self.columns[place] not in x.columns and len(x.columns) == d - 1:
+            x = x.copy()
+            x.insert(place, self.columns[place], np.nan, allow_duplicates=True)
+        elif np.shape(x)[1:] == (d - 1,) or (d == 2 and np.ndim(x) < 2):
+            x = np.insert(np.asarray(x, dtype=object).reshape(-1, d - 1), place, None, axis=1)
+        points = self._points(x)
+        points[:, place] = np.nan
+        require_memory(64.0 * len(points) * len(self._mixtures), f"the curves at {len(points)} rows")
+        return self._given_others(self._possible(points), place)  # type: ignore[no-any-return]
+
+    def regression(self: Any, x: Any, column: Hashable) -> Floats:
+        """The predictive mean of `column`, given rows `x` of the other columns, or of all with that one ignored."""
+        log_weights, means, _ = self._regression_draws(x, column)
+        return np.asarray((np.exp(log_normalize(log_weights.T)) * means.T).sum(axis=1))
+
+    def regression_band(self: Any, x: Any, column: Hashable, level: float = 0.9) -> tuple[Floats, Floats]:
+        """The low and high ends of a pointwise credible band for that mean under G."""
+        ends = tails(level)
+        low, high = np.quantile(self._regression_draws(x, column)[1], ends, axis=0)
+        return low, high
+
+    def _is_categorical(self: Any, place: int) -> bool:
+        return any(
+            isinstance(f, Categorical) and place in own for f, own in self.likelihood._factors(self.data.shape[1])
+        )
+
+    def _filled(self: Any, x: Any, ends: list[float]) -> Floats:
+        """The rows with their gaps filled by the mean, and then by each quantile."""
+        points = self.data if x is None else self._possible(self._points(x))
+        filled = np.repeat(points[None], 1 + len(ends), axis=0)
+        for place, gaps in enumerate(map(np.flatnonzero, np.isnan(points).T)):
+            for rows in (gaps[batch] for batch in batches(len(gaps), 64)):
+                log_weights, means, draws = self._given_others(points[rows], place, rows if x is None else None)
+                weights = np.exp(log_normalize(log_weights.T)).T
+                if self._is_categorical(place):
+                    filled[0, rows, place] = [
+                        np.bincount(d.astype(int), w).argmax() for d, w in zip(draws.T, weights.T, strict=True)
+                    ]
+                else:
+                    filled[0, rows, place] = (weights * means).sum(axis=0)
+                    filled[1:, rows, place] = np.quantile(draws, ends, axis=0, weights=weights, method="inverted_cdf")
+        return filled
+
+    def impute(self: Any, x: Any = None) -> Floats:
+        """The data, or new rows `x`, with each gap filled by its posterior mean, coded as `data` is.
+
+        A categorical gap gets its likeliest category.
+        """
+        return self._filled(x, [0.5])[0]  # type: ignore[no-any-return]
+
+    def impute_band(self: Any, x: Any = None, level: float = 0.9) -> tuple[Floats, Floats]:
+        """The same with the low and high ends of each gap's credible interval; NaN for a categorical one."""
+        _, low, high = self._filled(x, tails(level))
+        return low, high
+
+    def lpml(self: Any) -> float:
+        """The log pseudo-marginal likelihood: the sum over rows of log p(row | the others). Higher is better."""
+        return float(log_leave_one_out(self).sum())
+
+    def waic(self: Any) -> float:
+        """WAIC of the rows given G, on the scale of `lpml`: −2 times this is on the deviance scale."""
+        total = 0.0
+        for rows in batches(len(self.data), 64):
+            logs = np.array([mixture.log_density(self.data[rows]) for mixture in self._mixtures])
+            total += (log_sum(logs, axis=0) - math.log(len(logs)) - logs.var(axis=0, ddof=min(1, len(logs) - 1))).sum()
+        return float(total)
