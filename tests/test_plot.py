@@ -1,6 +1,7 @@
 """What each picture shows, read back from its Axes."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from matplotlib import pyplot
 from scipy import stats
@@ -72,3 +73,17 @@ def test_features():
 def test_bad_input_names_its_cause(call, message):
     with pytest.raises((ValueError, TypeError), match=message):
         call()
+
+
+def test_pictures_of_a_fit():
+    table = pd.DataFrame(rm.datasets.old_faithful()[:40], columns=["$a", "b"])
+    fit = rm.Mixture(DP(1), rm.likelihoods.MultivariateNormal()).fit(table, 40, 10, 2, rng=0)
+    grid, heights_drawn = rm.plot.density(fit, "b").lines[0].get_data()
+    assert heights_drawn == pytest.approx(fit.marginal_density(grid, "b"))
+    assert rm.plot.density(fit).get_xlabel() == r"\$a"
+    assert rm.plot.traces(fit)[0].lines[1].get_ydata().tolist() == fit.num_clusters[1].tolist()
+    counts, prior = rm.plot.cluster_count(fit).lines[0].get_data()
+    assert prior == pytest.approx(DP(1).num_clusters(40).pmf(counts), abs=0.035)  # five standard errors
+    matrix = rm.plot.coclustering(fit).images[0].get_array()
+    assert np.sort(matrix.sum(axis=0)).tolist() == pytest.approx(np.sort(fit.coclustering().sum(axis=0)))
+    assert rm.plot.clusters(fit).collections[0].get_array().tolist() == fit.partition().tolist()

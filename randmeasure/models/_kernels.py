@@ -35,7 +35,7 @@ class _Scores(Compilable):
 
 
 def _by_pattern(parameters: Floats, x: Floats) -> Iterator[tuple[Bools, Bools, Floats, Floats]]:
-    """For normal kernels and each pattern of gaps: the rows, the columns seen, L⁻¹ of their covariance, and L⁻¹(x − μ)."""
+    """For normal kernels, by pattern of gaps: the rows, the columns seen, L⁻¹ of their covariance, and L⁻¹(x − μ)."""
     d, is_seen = x.shape[1], ~np.isnan(x)
     for seen in is_seen[:1] if (is_seen == is_seen[:1]).all() else np.unique(is_seen, axis=0):
         rows, covariances = (is_seen == seen).all(axis=1), parameters[:, d:].reshape(-1, d, d)

@@ -149,7 +149,7 @@ class MeasureAnswers:
         return unwrap(np.minimum(sum(cdfs) / len(self._mixtures), 1.0).reshape(at.shape))
 
     def _given_others(self: Any, points: Floats, place: int, rows: Any = None) -> Floats:
-        """For each draw and row: its log weight, a column's mean, and a draw of it. `rows` of the data keep their clusters."""
+        """By draw and row: a log weight, a column's mean, and a draw of it. `rows` of the data keep their clusters."""
         rng, results = np.random.default_rng(0), np.empty((3, len(self._mixtures), len(points)))
         for mixture, result in zip(self._mixtures, results.swapaxes(0, 1), strict=True):
             if rows is None:
@@ -173,7 +173,7 @@ class MeasureAnswers:
             x = x.copy()
             x.insert(place, self.columns[place], np.nan, allow_duplicates=True)
         elif np.shape(x)[1:] == (d - 1,) or (d == 2 and np.ndim(x) < 2):
-            x = np.insert(np.asarray(x, dtype=object).reshape(-1, d - 1), place, None, axis=1)
+            x = np.insert(np.asarray(x, dtype=object).reshape(-1, d - 1), place, np.nan, axis=1)
         points = self._points(x)
         points[:, place] = np.nan
         require_memory(64.0 * len(points) * len(self._mixtures), f"the curves at {len(points)} rows")

@@ -8,7 +8,6 @@ import numpy as np
 from randmeasure._numerics.labels import batches
 from randmeasure._numerics.logspace import log_normalize, log_sum
 from randmeasure._types import Floats, Ints
-from randmeasure.measures.base import short_repr
 from randmeasure.models._kernels import Kernels
 from randmeasure.models._random_mixture import with_data
 from randmeasure.summaries import CredibleBall, coclustering, credible_ball, point_estimate
@@ -35,11 +34,14 @@ class Clusters:
     array([2, 1])
     """
 
-    labels: Ints = attrs.field(repr=False)
+    labels: Ints
     sizes: Ints
     parameters: Floats
-    draws: Floats = attrs.field(repr=False)
-    __repr__ = short_repr
+    draws: Floats
+
+    def __repr__(self) -> str:
+        with np.printoptions(precision=4, suppress=True, linewidth=120, threshold=400):
+            return f"Clusters of sizes {self.sizes}, with mean parameters\n{self.parameters}"
 
 
 class PartitionAnswers:
@@ -62,7 +64,7 @@ class PartitionAnswers:
         return credible_ball(self.labels, self.partition(loss), level, loss)
 
     def _chosen(self: Any, partition: Any) -> Ints:
-        return self.partition() if partition is None else as_partition(partition, len(self.data))  # type: ignore[no-any-return]
+        return self.partition() if partition is None else as_partition(partition, len(self.data))
 
     def clusters(self: Any, partition: Any = None) -> Clusters:
         """The sizes and parameters of a partition's clusters.

@@ -12,6 +12,7 @@ from randmeasure._numerics.logspace import log, log_sum
 from randmeasure._types import Floats, Ints, Values
 from randmeasure.likelihoods._factors import Factorization
 from randmeasure.measures import Base, DiscreteMeasure
+from randmeasure.measures.conversion import as_base
 from randmeasure.measures.finite import finite_measure
 from randmeasure.models._kernels import Kernels
 from randmeasure.processes import RandomProbabilityMeasure, StickBreakingProcess
@@ -39,7 +40,7 @@ class LikelihoodPrior(Base):
     def _prob(self, *_: Any) -> Any:
         raise NotImplementedError("a likelihood's prior has no closed probabilities")
 
-    _cut = _cdf = _quantile = _density = _prob
+    _cut = _cdf = _quantile = _density = _prob  # type: ignore[assignment]
 
 
 @attrs.frozen(eq=False, slots=False)
@@ -134,22 +135,12 @@ def with_data(draws: Iterable[Any], data: Factorization) -> Iterator[tuple[Any, 
         yield draw, data
 
 
-class _Labels(Base):
-    """Atoms that do not matter."""
-
-    event_shape, is_diffuse = (), True
-    _prob = _cut = _cdf = _quantile = _density = LikelihoodPrior._prob
-
-    def _draw(self, count: int, rng: Generator) -> Values:
-        return np.zeros(count)
-
-
 def random_mixtures(draws: Iterable[Any], fitted: Factorization, rng: Generator) -> Iterator[RandomMixture]:
     """One for each state of a chain."""
     pool, unseen = None, _LARGEST_UNSEEN + SHARES_OF_DUST
     for draw, data in with_data(draws, fitted):
         occupied = Kernels.from_posterior(data, draw.labels, draw.parameters, rng)
-        measure, places = draw_measure(draw, np.zeros(len(occupied)), _Labels(), rng, _MOST_ATOMS)
+        measure, places = draw_measure(draw, np.zeros(len(occupied)), as_base(None), rng, _MOST_ATOMS)
         others = -np.sort(-np.append(np.delete(measure.weights, places), np.zeros(_LARGEST_UNSEEN)))
         dust = np.full(SHARES_OF_DUST, (others[_LARGEST_UNSEEN:].sum() + measure.remainder) / SHARES_OF_DUST)
         if pool is not None and data is fitted and len(pool) >= _POOLED:

@@ -121,7 +121,8 @@ def cluster_count(fit: MixtureFit, *, ax: Axes | None = None) -> Axes:
     >>> model = rm.Mixture(rm.DirichletProcess(1.0), rm.likelihoods.Normal())
     >>> ax = rm.plot.cluster_count(model.fit(rm.datasets.galaxies(), draws=100, rng=0))
     """
-    n, rng, prior = len(fit.data), np.random.default_rng(0), []
+    n, rng = len(fit.data), np.random.default_rng(0)
+    prior: list[int] = []
     hyperpriors = [each for each in fit._hyperpriors if each.is_of_process]
     while len(prior) < 4000:
         process, size = fit.process, 10 if hyperpriors else 4000
