@@ -20,7 +20,18 @@ from randmeasure.measures import (
     base_field,
     left_ordered,
 )
-from randmeasure.models import ConvergenceWarning, Fit, Interrupted, Mixture, MixtureFit, load, replicate
+from randmeasure.models import (
+    ConvergenceWarning,
+    DependentFeatureFit,
+    Fit,
+    Interrupted,
+    LatentFeatureFit,
+    LatentFeatureModel,
+    Mixture,
+    MixtureFit,
+    load,
+    replicate,
+)
 from randmeasure.processes import (
     BetaProcess,
     CompletelyRandomMeasure,
@@ -57,6 +68,7 @@ __all__ = [
     "CompletelyRandomMeasure",
     "ConvergenceWarning",
     "CountLaw",
+    "DependentFeatureFit",
     "DependentIndianBuffetProcess",
     "DirichletProcess",
     "DiscreteMeasure",
@@ -76,6 +88,8 @@ __all__ = [
     "Interval",
     "InverseGaussianProcess",
     "Labels",
+    "LatentFeatureFit",
+    "LatentFeatureModel",
     "LimitError",
     "Mixture",
     "MixtureFit",

@@ -2,6 +2,7 @@
 
 from randmeasure.plot.comparisons import comparison
 from randmeasure.plot.counts import count_laws, growth_curves, ranked_weights
+from randmeasure.plot.feature_fits import loadings, ownership, ownership_over_time
 from randmeasure.plot.features import feature_matrix, features_over_time, persistence
 from randmeasure.plot.fits import cluster_count, clusters, coclustering, density, traces
 from randmeasure.plot.groups import group_measures
@@ -20,6 +21,9 @@ __all__ = [
     "group_measures",
     "growth_curves",
     "histogram",
+    "loadings",
+    "ownership",
+    "ownership_over_time",
     "persistence",
     "ranked_weights",
     "spikes",

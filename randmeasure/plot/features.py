@@ -46,10 +46,17 @@ def features_over_time(features: Any, times: Any, item: int | None = None, *, ax
         )
     (at, first), ax = np.unique(points, return_index=True), axes_or_new(ax)
     shares = held[first].mean(axis=1) if item is None else held[first, item]
+    return draw_over_time(ax, at, shares, "share of items" if item is None else None)
+
+
+def draw_over_time(ax: Axes, times: Any, shares: Any, label: str | None) -> Axes:
+    """Shares of shape (times, features), at increasing times, with a colour bar if there is a `label`."""
     if shares.size:
-        mesh = ax.pcolormesh(at, np.arange(shares.shape[1]), shares.T, shading="nearest", cmap="Blues", vmin=0, vmax=1)
-        if item is None:
-            ax.figure.colorbar(mesh, ax=ax, label="share of items")
+        mesh = ax.pcolormesh(
+            times, np.arange(shares.shape[1]), shares.T, shading="nearest", cmap="Blues", vmin=0, vmax=1
+        )
+        if label:
+            ax.figure.colorbar(mesh, ax=ax, label=label)
     ax.locator_params(axis="y", integer=True, min_n_ticks=1)
     ax.set(xlabel="time", ylabel="feature", ylim=(max(shares.shape[1], 1) - 0.5, -0.5))
     return ax

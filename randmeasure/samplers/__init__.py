@@ -3,8 +3,21 @@
 from randmeasure.samplers.auxiliary_gibbs import AuxiliaryGibbs
 from randmeasure.samplers.base import Sampler, Sequence
 from randmeasure.samplers.chain import Chain
+from randmeasure.samplers.collapsed_features import CollapsedFeatures
 from randmeasure.samplers.collapsed_gibbs import CollapsedGibbs
 from randmeasure.samplers.conditional import Blocked, Slice
+from randmeasure.samplers.dependent_features import DependentFeatures
 from randmeasure.samplers.split_merge import SplitMerge
 
-__all__ = ["AuxiliaryGibbs", "Blocked", "Chain", "CollapsedGibbs", "Sampler", "Sequence", "Slice", "SplitMerge"]
+__all__ = [
+    "AuxiliaryGibbs",
+    "Blocked",
+    "Chain",
+    "CollapsedFeatures",
+    "CollapsedGibbs",
+    "DependentFeatures",
+    "Sampler",
+    "Sequence",
+    "Slice",
+    "SplitMerge",
+]

@@ -1,0 +1,76 @@
+"""A feature model's data, and the priors that are scaled to them."""
+
+import math
+from collections.abc import Hashable
+from typing import Any
+
+import numpy as np
+from scipy import stats
+
+from randmeasure._types import Floats
+from randmeasure.covariances.base import as_covariates
+from randmeasure.likelihoods._data import as_columns, centre_and_spread
+
+# Below this noise_sd / loading_sd, the ridge is lost in the rounding of ZᵀZ.
+LEAST_NOISE = 1e-6
+
+
+def read_table(x: Any) -> tuple[Floats, tuple[Hashable, ...]]:
+    """Rows of numbers, and the columns' names."""
+    columns = as_columns(x)
+    if len(columns[0].values) == 0:
+        raise ValueError("x must have at least one row, got none")
+    return np.column_stack([column.numbers() for column in columns]), tuple(column.label for column in columns)
+
+
+def read_tables(x: Any) -> tuple[Floats, tuple[Hashable, ...]]:
+    """The same for one table a time."""
+    tables = x if isinstance(x, list | tuple) else np.asanyarray(x)
+    if (isinstance(tables, np.ndarray) and tables.ndim != 3) or not len(tables) or np.ndim(tables[0]) != 2:
+        raise ValueError("x must have shape (len(times), n, d), or be a list with one table of n rows for each time")
+    arrays, names = [], read_table(tables[0])[1]
+    for place, table in enumerate(tables):
+        try:
+            array, labels = read_table(table)
+        except (TypeError, ValueError) as error:
+            raise type(error)(f"in x[{place}]: {error}") from None
+        has_other_rows = (
+            hasattr(table, "iloc") and hasattr(tables[0], "iloc") and not table.index.equals(tables[0].index)
+        )
+        if labels != names or len(array) != len(tables[0]) or has_other_rows:
+            raise ValueError(
+                f"x[{place}] must have the rows and columns of x[0], in the same order, with NaN for what is missing"
+            )
+        arrays.append(array)
+    return np.array(arrays), names
+
+
+def read_times(times: Any, count: int) -> Floats:
+    """Distinct covariates, as rows."""
+    if times is None:
+        raise TypeError("times must be given for a DependentIndianBuffetProcess, one for each table of x")
+    points = np.array(as_covariates(times))
+    if len(points) != count:
+        raise ValueError(f"times must have one entry for each of the {count} tables of x, got {len(points)}")
+    distinct, repeats = np.unique(points, axis=0, return_counts=True)
+    if len(distinct) < count:
+        raise ValueError(
+            f"times must be distinct, but {distinct[repeats.argmax()].squeeze()} is repeated: merge its tables"
+        )
+    return points
+
+
+def default_priors(data: Floats, noise_sd: float | None) -> dict[str, Any]:
+    """Laws of the two standard deviations, in the units of the data."""
+    table = data.reshape(-1, data.shape[-1])
+    if np.isnan(table).all():
+        raise ValueError("x must have an entry that is not missing, or noise_sd and loading_sd must both be given")
+    centre = centre_and_spread(table)[0]
+    size, spread = math.sqrt(np.nanmean(table**2)) or 1.0, math.sqrt(np.nanmean((table - centre) ** 2))
+    if noise_sd is None and 1e-12 * size < spread < 1e-4 * size:
+        raise ValueError(
+            f"x varies by {spread:.3g} around values of size {size:.3g}, and the model has no intercept: "
+            "subtract each column's mean"
+        )
+    least = max(1e-4 * spread, LEAST_NOISE * size)
+    return {"noise_sd": stats.loguniform(least, 10 * size), "loading_sd": stats.lognorm(1.0, scale=size)}

@@ -1,0 +1,253 @@
+"""The result of fitting a latent feature model under the dependent Indian buffet process."""
+
+import functools
+import math
+import warnings
+from collections.abc import Iterator, Mapping
+from typing import Any, Self
+
+import attrs
+import numpy as np
+from numpy.random import Generator
+from scipy.special import ndtr, ndtri
+
+from randmeasure._arguments import as_generator
+from randmeasure._limits import require_memory, require_steps
+from randmeasure._numerics.normal_pairs import stays_below
+from randmeasure._types import Floats, Seed, Values
+from randmeasure.covariances.base import as_covariates
+from randmeasure.measures import Base
+from randmeasure.models import _latent_answers as answers
+from randmeasure.models._dependent_start import functions_for, pooled_start, sticks_for
+from randmeasure.models.fit import ConvergenceWarning
+from randmeasure.models.latent_fit import LatentFeatureFit, feature_hyperpriors, same_array
+from randmeasure.samplers._bands import band_width, bands, between, innovations
+from randmeasure.samplers._hyperpriors import Hyperprior, replaced
+from randmeasure.samplers.dependent_chain import PARTS, DependentChain, covariances_of, levels_of
+
+_MOST_TO_PREDICT = 400  # draws, evenly spaced
+
+
+@attrs.frozen(repr=False)
+class DependentFeatureFit(LatentFeatureFit):
+    """A `LatentFeatureFit` of items over a covariate, which also predicts at new values of it.
+
+    Attributes
+    ----------
+    times : ndarray of shape (times, dimensions)
+    tolerance : float
+        The model's, which decides `num_sticks`.
+
+    Examples
+    --------
+    >>> dibp = rm.DependentIndianBuffetProcess(1.0, item=rm.covariances.Exponential(1.0, 5.0))
+    >>> x = np.repeat([[[2.0, 2.0], [0.0, 0.0], [2.0, 2.0]]], 4, axis=0)
+    >>> fit = rm.LatentFeatureModel(dibp, noise_sd=0.1).fit(x, times=[0, 1, 2, 3], draws=50, warmup=50, chains=1, rng=0)
+    >>> fit.predict([1.5, 4.0]).shape
+    (2, 3, 2)
+    """
+
+    process: Any
+    noise_sd: float
+    loading_sd: float
+    data: Floats = attrs.field(eq=same_array, hash=False)
+    columns: tuple[Any, ...]
+    sampler: Any
+    hyperpriors: dict[str, Any] = attrs.field(hash=False)
+    times: Floats = attrs.field(eq=same_array, hash=False)
+    tolerance: float
+
+    @functools.cached_property
+    def _order(self) -> Values:
+        return np.lexsort(self.times.T[::-1])
+
+    @property
+    def _points(self) -> Floats:
+        return np.asarray(self.times[self._order])
+
+    def _to_rows(self, values: Values) -> Values:
+        return np.asarray(values[self._order].swapaxes(0, 1).reshape(math.prod(values.shape[:2]), values.shape[2]))
+
+    def _from_rows(self, values: Values) -> Values:
+        return values.reshape(*self.data.shape[1::-1], values.shape[1]).swapaxes(0, 1)[np.argsort(self._order)]
+
+    @functools.cached_property
+    def _all_hyperpriors(self) -> tuple[Hyperprior, ...]:
+        return feature_hyperpriors(self.process, self._scales, self.hyperpriors)
+
+    @property
+    def _hyperpriors(self) -> tuple[Hyperprior, ...]:
+        return tuple(each for each in self._all_hyperpriors if each.path[-1] != "length_scale")
+
+    @functools.cached_property
+    def _process(self) -> Any:
+        """With each hyperprior on a length scale as the law that every feature draws its own from."""
+        process = self.process
+        for each in self._all_hyperpriors:
+            process = replaced(process, each.path, each.law) if each.path[-1] == "length_scale" else process
+        return process
+
+    @functools.cached_property
+    def num_sticks(self) -> int:
+        """How many features the chains have room for."""
+        mass = np.array([self.process.mass])
+        for each in self._hyperpriors:
+            if each.path == ("mass",):
+                draws = each.law.sample(2000, rng=0)
+                mass = np.append(mass, draws[draws > 0])
+        rows = math.prod(self.data.shape[:2])
+        return sticks_for(mass, rows, self.tolerance)
+
+    def _require_room(self) -> None:
+        (count, n, _), points = self.data.shape, self._points
+        if not self.process.item._variances(points).any():
+            raise ValueError(f"item must have a variance above 0, or all items are the same, got {self.process.item!r}")
+        width = max(band_width(part, points) for part in covariances_of(self.process, points))
+        request = f"a sweep of {self.num_sticks} sticks for {n} items at {count} times"
+        advice = "Raise the tolerance, or lower the mass or the tail of its hyperprior."
+        advice += " White, and Exponential on the line, are linear in the times." * (width > 2)
+        require_memory(64.0 * self.num_sticks * count * (n + width), request, advice)
+        require_steps(10.0 * self.num_sticks * count * width * (n + width), request, advice)
+
+    def _chain(self, scales: Any, state: Mapping[str, Any], rng: Generator) -> DependentChain:
+        arrays = (state[name] for name in ("log_sticks", "scores", "own", "shared"))
+        data = self._to_rows(self.data)
+        return DependentChain(self._process, scales, data, self._points, *arrays, rng, self._hyperpriors)  # type: ignore[call-arg]
+
+    def _start(self, rng: Generator, init: Any) -> DependentChain:
+        self._require_room()
+        features, scales, size = self._starting_features(rng, init), self._scales, self.num_sticks
+        if init is None:
+            pooled = pooled_start(self.process.mass, scales, self._to_rows(self.data), features, self._hyperpriors, rng)
+            commonest = np.argsort(-pooled.features.sum(axis=1, dtype=np.int64))[:size]
+            features, scales = pooled.features[commonest] == 1, pooled.likelihood
+        elif len(features) > size:
+            raise ValueError(f"init has {len(features)} features, and there are {size} sticks: lower the tolerance")
+        log_sticks, own = functions_for(self.process, self._points, features, size)
+        scores = np.zeros((len(PARTS), size))
+        for row, given, used in zip(scores, self.process._parts[::-1], self._process._parts[::-1], strict=True):
+            law = getattr(used, "length_scale", None)
+            if isinstance(law, Base) and isinstance(given.length_scale, float):
+                row[:] = ndtri(law.cdf(given.length_scale)).clip(-6, 6)
+        state = {"log_sticks": log_sticks, "scores": scores, "own": own, "shared": np.zeros((size, len(self.times)))}
+        chain = self._chain(scales, state, rng)
+        chain.draw_loadings()
+        return chain
+
+    def _resume(self, state: Mapping[str, Any]) -> DependentChain:
+        chain = self._chain(self._scales, state, np.random.default_rng(0))
+        chain.restore(state)
+        return chain
+
+    def _checked(self, stacklevel: int) -> Self:
+        size = self.num_sticks
+        if (share := np.mean(self._traces.summaries["sticks_needed"] > size - max(1, size // 10))) > 0.1:
+            message = (
+                f"The last of the {size} sticks are in use in {share:.0%} of the draws, so the data may want more "
+                "features than there is room for. Fit again with a lower tolerance or a higher mass."
+            )
+            warnings.warn(message, ConvergenceWarning, stacklevel=stacklevel)
+        return super()._checked(stacklevel + 1)
+
+    def _detail(self, name: str, index: int) -> Values:
+        array = self._traces.details[name]
+        return np.asarray(array[divmod(index, array.shape[1])], dtype=float)
+
+    def _process_at(self, index: int) -> Any:
+        process = self._process
+        for each in self._hyperpriors:
+            process = each.put_in(process, self._kept_values(each.name)[index]) if each.is_of_process else process
+        return process
+
+    def _by_feature(self, values: Any) -> Floats:
+        """For each feature of the estimate, the mean of ``values(draw, sticks)`` over the sticks that match it."""
+        z, matches = self._matches
+        totals, counts = np.zeros(z.shape[1]), np.zeros(z.shape[1])
+        for index, mine, theirs in matches:
+            totals[mine] += values(index, self._pieces["used"][index][theirs])
+            counts[mine] += 1
+        return totals / counts
+
+    def prevalence(self) -> Floats:
+        """The posterior mean of the stick of each feature of `estimate`: the chance that an item holds it."""
+        return self._by_feature(lambda index, sticks: np.exp(self._detail("log_sticks", index)[sticks]))
+
+    def length_scales(self, part: str = "item") -> Floats:
+        """The posterior geometric mean of the ``"item"`` or ``"shared"`` length scale of each feature of `estimate`."""
+        names = [
+            name
+            for name, covariance in zip(PARTS, covariances_of(self.process, self._points), strict=False)
+            if hasattr(covariance, "length_scale")
+        ]
+        if part not in names:
+            raise ValueError(f"part must be one that has a length scale, {names}, got {part!r}")
+        row = PARTS.index(part)
+        return np.exp(self._by_feature(lambda index, sticks: np.log(self._detail("length_scales", index)[row, sticks])))
+
+    def persistence(self, start: Any, end: Any) -> Floats:
+        """For each feature of `estimate`, the chance that a new item which holds it at `start` holds it at `end`.
+
+        It is the posterior mean of the process's `persistence`, at the feature's own stick and length scales.
+        """
+        pair = self._as_points([start, end], "start and end")
+
+        def values(index: int, sticks: Values) -> Floats:
+            process, scales = self._process_at(index), self._detail("length_scales", index)[:, sticks]
+            parts = zip(covariances_of(process, self._points), scales, strict=True)
+            covariances = sum(between(part, pair[:1], pair[1:], own)[:, 0, 0] for part, own in parts)
+            correlations = covariances / math.sqrt(process._variances(pair).sum(axis=0).prod())
+            return stays_below(np.exp(self._detail("log_sticks", index)[sticks]), np.clip(correlations, -1, 1))
+
+        return self._by_feature(values)
+
+    def _as_points(self, times: Any, name: str) -> Floats:
+        points = as_covariates(times, name)
+        if points.shape[1] != self.times.shape[1]:
+            raise ValueError(f"{name} must be rows of {self.times.shape[1]} numbers, as those fitted, got {times!r}")
+        return points
+
+    def _predictions(self, points: Floats, rng: Generator | None) -> Iterator[tuple[Floats, Floats]]:
+        """For some draws: each feature's chance at the new points, of shape (points, n, sticks), and the loadings.
+
+        The loadings of features that were never held are their prior mean, or with `rng` a draw from their prior.
+        """
+        (_, n, d), old, size = self.data.shape, self._points, self.num_sticks
+        require_memory(32.0 * size * len(points) * (n + len(old)), f"predicting at {len(points)} times")
+        new_places, old_places = np.nonzero((points[:, None] == old).all(axis=2))
+        for index in answers.evenly(self._kept, _MOST_TO_PREDICT).tolist():
+            process, used = self._process_at(index), self._pieces["used"][index]
+            means, variances = np.zeros((size, n, len(points))), np.zeros((size, len(points)))
+            parts = zip(PARTS, covariances_of(process, old), self._detail("length_scales", index), strict=False)
+            for name, part, scales in parts:
+                weights = innovations(bands(part, old, scales), between(part, points, old, scales))
+                means += self._detail(name, index) @ weights.swapaxes(1, 2)
+                variances += part._variances(points) - (weights**2).sum(axis=2)
+            margins = levels_of(process, points, self._detail("log_sticks", index))[:, None] - means
+            chances = ndtr(margins / np.sqrt(variances.clip(1e-300))[:, None]).T
+            held = np.zeros((len(old_places), n, size))
+            held[..., used] = self._features(index).reshape(n, len(old), len(used)).swapaxes(0, 1)[old_places]
+            chances[new_places] = held
+            loadings = (
+                np.zeros((size, d)) if rng is None else rng.normal(0, self._kept_values("loading_sd")[index], (size, d))
+            )
+            loadings[used] = self._pieces["loadings"][index]
+            yield chances, loadings
+
+    def predict(self, times: Any) -> Floats:
+        """The posterior mean of each item's row at these times, of shape (len(times), n, d), from up to 400 draws."""
+        means = (chances @ loadings for chances, loadings in self._predictions(self._as_points(times, "times"), None))
+        return np.asarray(sum(means) / min(self._kept, _MOST_TO_PREDICT))
+
+    def predict_band(self, times: Any, level: float = 0.9, rng: Seed = 0) -> tuple[Floats, Floats]:
+        """The ends of each entry's central predictive interval at these times, noise included.
+
+        The features at a new time are drawn once for each of the draws that `predict` uses.
+        """
+        answers.tails(level)
+        points, generator = self._as_points(times, "times"), as_generator(rng)
+        sds = self._kept_values("noise_sd")[answers.evenly(self._kept, _MOST_TO_PREDICT)]
+        shape = (len(points), *self.data.shape[1:])
+        require_memory(32.0 * len(sds) * math.prod(shape), f"a band at {len(points)} times", "Ask for fewer at once.")
+        means = [(generator.random(p.shape) < p) @ loadings for p, loadings in self._predictions(points, generator)]
+        low, high = answers.mixture_band(np.reshape(means, (len(sds), -1)), sds, level).reshape(2, *shape)
+        return low, high

@@ -1,0 +1,98 @@
+"""The linear-Gaussian model through its sufficient statistics, G = ZᵀZ and H = ZᵀX.
+
+Z is held with a row for each feature. The `ridge` is noise variance / loading variance.
+"""
+
+import math
+
+import numpy as np
+from numpy.random import Generator
+
+from randmeasure._compile import compiled
+from randmeasure._types import Floats, Ints, Values
+
+
+@compiled
+def count_feature(z: Values, x: Floats, k: int, size: int, gram: Floats, cross: Floats) -> None:
+    """Recompute feature k's entries of G and H."""
+    for other in range(size):
+        both = 0
+        for i in range(len(x)):
+            both += z[k, i] & z[other, i]
+        gram[k, other] = gram[other, k] = both
+    for d in range(x.shape[1]):
+        cross[k, d] = 0.0
+    for i in range(len(x)):
+        if z[k, i]:
+            for d in range(x.shape[1]):
+                cross[k, d] += x[i, d]
+
+
+@compiled
+def drop_feature(z: Values, k: int, size: int, gram: Floats, cross: Floats) -> None:
+    """Put the last feature in the place of feature k, and leave its own place empty."""
+    last = size - 1
+    for i in range(z.shape[1]):
+        z[k, i] = z[last, i]
+        z[last, i] = 0
+    for d in range(cross.shape[1]):
+        cross[k, d] = cross[last, d]
+        cross[last, d] = 0.0
+    gram[last, k] = gram[last, last]
+    for other in range(size):
+        gram[k, other] = gram[other, k] = gram[last, other]
+    for other in range(size):
+        gram[last, other] = gram[other, last] = 0.0
+
+
+@compiled
+def factor(gram: Floats, cross: Floats, size: int, ridge: float) -> tuple[Floats, Floats]:
+    """L, with LLᵀ = G + ridge I, and L⁻¹H."""
+    root, solved = np.zeros((size, size)), np.empty((size, cross.shape[1]))
+    for k in range(size):
+        for j in range(k + 1):
+            rest = gram[k, j]
+            for m in range(j):
+                rest -= root[k, m] * root[j, m]
+            # A pivot of G is not negative, except by rounding.
+            root[k, j] = rest / root[j, j] if j < k else math.sqrt(max(rest, 0.0) + ridge)
+        for d in range(cross.shape[1]):
+            solved[k, d] = cross[k, d]
+        for j in range(k):
+            for d in range(cross.shape[1]):
+                solved[k, d] -= root[k, j] * solved[j, d]
+        for d in range(cross.shape[1]):
+            solved[k, d] /= root[k, k]
+    return root, solved
+
+
+@compiled
+def solve_transposed(root: Floats, values: Floats) -> None:
+    """Replace `values` by L⁻ᵀ times them."""
+    for k in range(len(root) - 1, -1, -1):
+        for j in range(k + 1, len(root)):
+            for d in range(values.shape[1]):
+                values[k, d] -= root[j, k] * values[j, d]
+        for d in range(values.shape[1]):
+            values[k, d] /= root[k, k]
+
+
+@compiled
+def log_evidence(gram: Floats, cross: Floats, size: int, ridge: float, variance: float) -> float:
+    """log p(X | Z), less its value with no features. An empty feature adds nothing."""
+    (root, solved), total = factor(gram, cross, size, ridge), 0.0
+    for k in range(size):
+        total -= cross.shape[1] * math.log(root[k, k] / math.sqrt(ridge))
+        for d in range(cross.shape[1]):
+            total += solved[k, d] ** 2 / (2 * variance)
+    return total
+
+
+@compiled
+def shuffle_first(order: Ints, count: int, size: int, rng: Generator) -> None:
+    """Make the first `count` entries of `order` a draw without replacement from range(size)."""
+    for k in range(size):
+        order[k] = k
+    for k in range(count):
+        other = min(k + int(rng.random() * (size - k)), size - 1)
+        order[k], order[other] = order[other], order[k]

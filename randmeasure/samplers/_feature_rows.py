@@ -1,0 +1,169 @@
+"""Gibbs updates of one row's features, with the loadings integrated out (Doshi-Velez and Ghahramani 2009).
+
+Given the other rows, the loadings have mean M = PH and covariance σ²P, with P = (G + ridge I)⁻¹. So a row with
+features z has entries N(zM, σ²(1 + zPzᵀ)). Taking a row out and putting it back changes P and M by rank one.
+"""
+
+import math
+
+import numpy as np
+from numpy.random import Generator
+
+from randmeasure._compile import compiled, inlined
+from randmeasure._types import Bools, Floats, Values
+from randmeasure.samplers._feature_algebra import drop_feature, factor, shuffle_first, solve_transposed
+
+_LEAST_SAFE_PIVOT = 1e-3  # a rank-one update loses about 1 / pivot times the rounding error
+
+
+@compiled
+def _rebuild(gram: Floats, cross: Floats, size: int, ridge: float, inverse: Floats, means: Floats) -> None:
+    width = cross.shape[1]
+    both = np.zeros((size, width + size))
+    for k in range(size):
+        both[k, width + k] = 1.0
+        for d in range(width):
+            both[k, d] = cross[k, d]
+    root, solved = factor(gram, both, size, ridge)
+    solve_transposed(root, solved)
+    for k in range(size):
+        for d in range(width):
+            means[k, d] = solved[k, d]
+        for j in range(size):
+            inverse[k, j] = solved[max(k, j), width + min(k, j)]
+
+
+@inlined
+def _tally(z: Values, x: Floats, i: int, size: int, sign: float, gram: Floats, cross: Floats) -> None:
+    for k in range(size):
+        if z[k, i]:
+            for j in range(size):
+                gram[k, j] += sign * z[j, i]
+            for d in range(x.shape[1]):
+                cross[k, d] += sign * x[i, d]
+
+
+@inlined
+def _project(z: Values, x: Floats, i: int, size: int, inverse: Floats, means: Floats, v: Floats, e: Floats) -> float:
+    """Set v = Pzᵀ and e = x − zM, and return zPzᵀ."""
+    for d in range(len(e)):
+        e[d] = x[i, d]
+    for k in range(size):
+        v[k] = 0.0
+    for k in range(size):
+        if z[k, i]:
+            for j in range(size):
+                v[j] += inverse[k, j]
+            for d in range(len(e)):
+                e[d] -= means[k, d]
+    leverage = 0.0
+    for k in range(size):
+        leverage += z[k, i] * v[k]
+    return leverage
+
+
+@inlined
+def _rank_one(size: int, weight: float, v: Floats, e: Floats, inverse: Floats, means: Floats) -> None:
+    for k in range(size):
+        step = weight * v[k]
+        for j in range(size):
+            inverse[k, j] -= step * v[j]
+        for d in range(len(e)):
+            means[k, d] += step * e[d]
+
+
+@inlined
+def _log_normal(squares: float, count: int, variance: float) -> float:
+    return -0.5 * (count * math.log(variance) + squares / variance)
+
+
+@compiled
+def update_rows(
+    z: Values,
+    size: int,
+    gram: Floats,
+    cross: Floats,
+    x: Floats,
+    seen: Bools,
+    log_rates: Floats,
+    ridge: float,
+    variance: float,
+    steps: int,
+    start: int,
+    rng: Generator,
+) -> tuple[int, int]:
+    """Update the rows from `start`, while `z` has room. Returns the next row and the number of features.
+
+    A row's missing entries are integrated out and then drawn. The number of features that it alone holds takes so
+    many Metropolis `steps` of ±1. `log_rates[m]` is the prior's, for one column with m ones.
+    """
+    room, width = len(z), x.shape[1]
+    inverse, means, order = np.empty((room, room)), np.empty((room, width)), np.empty(room, np.int64)
+    v, e = np.empty(room), np.empty(width)
+    _rebuild(gram, cross, size, ridge, inverse, means)
+    for i in range(start, len(x)):
+        if size + steps > room:
+            return i, size
+        _tally(z, x, i, size, -1.0, gram, cross)
+        leverage = _project(z, x, i, size, inverse, means, v, e)
+        if 1 - leverage > _LEAST_SAFE_PIVOT:
+            _rank_one(size, -1 / (1 - leverage), v, e, inverse, means)
+        else:
+            _rebuild(gram, cross, size, ridge, inverse, means)
+        leverage, count, squares, alone = _project(z, x, i, size, inverse, means, v, e), 0, 0.0, 0
+        for d in range(width):
+            count += seen[i, d]
+            squares += seen[i, d] * e[d] ** 2
+        current = _log_normal(squares, count, variance * (1 + leverage))
+
+        shuffle_first(order, size, size, rng)  # a fixed order would depend on the features' ages, and bias the chain
+        for place in range(size):
+            k = order[place]
+            others, sign = int(gram[k, k]), 1.0 - 2.0 * z[k, i]
+            if others == 0:
+                alone += 1
+                continue
+            new_leverage, new_squares = max(leverage + 2 * sign * v[k] + inverse[k, k], 0.0), 0.0
+            for d in range(width):
+                new_squares += seen[i, d] * (e[d] - sign * means[k, d]) ** 2
+            proposed = _log_normal(new_squares, count, variance * (1 + new_leverage))
+            log_odds = proposed - current + sign * (log_rates[others + 1] - log_rates[others])
+            if rng.random() * (1 + math.exp(-log_odds)) < 1:
+                z[k, i] = 1 - z[k, i]
+                leverage, squares, current = new_leverage, new_squares, proposed
+                for j in range(size):
+                    v[j] += sign * inverse[k, j]
+                for d in range(width):
+                    e[d] -= sign * means[k, d]
+
+        wanted = alone
+        for _ in range(steps):
+            change = 1 if rng.random() < 0.5 else -1
+            if wanted + change >= 0:
+                new_leverage = max(leverage + change / ridge, 0.0)
+                proposed = _log_normal(squares, count, variance * (1 + new_leverage))
+                log_prior = change * (log_rates[1] - math.log(max(wanted, wanted + change)))
+                if proposed - current + log_prior > -rng.standard_exponential():
+                    wanted, leverage, current = wanted + change, new_leverage, proposed
+        if wanted != alone:
+            for k in range(size - 1, -1, -1):
+                if alone > wanted and gram[k, k] == 0:
+                    drop_feature(z, k, size, gram, cross)
+                    size, alone = size - 1, alone - 1
+            for _ in range(wanted - alone):
+                z[size, i] = 1
+                size += 1
+            _rebuild(gram, cross, size, ridge, inverse, means)
+            leverage = _project(z, x, i, size, inverse, means, v, e)
+
+        for d in range(width if count < width else 0):
+            if not seen[i, d]:
+                fresh = math.sqrt(variance * (1 + leverage)) * rng.standard_normal()
+                x[i, d] += fresh - e[d]
+                e[d] = fresh
+        _tally(z, x, i, size, 1.0, gram, cross)
+        if 1 / (1 + leverage) > _LEAST_SAFE_PIVOT:
+            _rank_one(size, 1 / (1 + leverage), v, e, inverse, means)
+        else:
+            _rebuild(gram, cross, size, ridge, inverse, means)
+    return len(x), size

@@ -1,0 +1,158 @@
+"""The state of one chain of a linear-Gaussian feature model."""
+
+import copy
+import math
+from collections.abc import Mapping
+from typing import Any, ClassVar
+
+import attrs
+import numpy as np
+from numpy.random import Generator
+
+from randmeasure._parameters import parameter
+from randmeasure._types import Floats, Values
+from randmeasure.samplers._feature_algebra import factor, solve_transposed
+from randmeasure.samplers._hyperpriors import Hyperprior
+
+
+@attrs.frozen
+class Scales:
+    """The likelihood's two numbers, as hyperpriors address them."""
+
+    noise_sd: float = parameter(above=0)
+    loading_sd: float = parameter(above=0)
+
+    @property
+    def ridge(self) -> float:
+        """Noise variance / loading variance."""
+        return (self.noise_sd / self.loading_sd) ** 2
+
+
+class FeatureChain:
+    """Features, loadings and imputed entries, under a process with a buffet rule.
+
+    `features` has a row for each feature and a column for each row of the data.
+    """
+
+    _saved: ClassVar[tuple[str, ...]] = ("features", "loadings", "sweep")
+
+    def __init__(
+        self,
+        process: Any,
+        likelihood: Scales,
+        data: Floats,
+        features: Values,
+        rng: Generator,
+        hyperpriors: tuple[Hyperprior, ...] = (),
+    ) -> None:
+        self.process, self.likelihood, self.rng, self.hyperpriors = process, likelihood, rng, hyperpriors
+        self.seen, self.filled = np.ascontiguousarray(~np.isnan(data)), np.nan_to_num(np.array(data, order="C"))
+        self.gaps = np.nonzero(~self.seen)
+        self.features = np.array(features, dtype=np.uint8, order="C")
+        self.loadings = np.zeros((len(features), data.shape[1]))
+        self.sweep, self.is_warmup = 0, True
+        self._rates: tuple[Any, Floats] = None, np.zeros(0)
+
+    @property
+    def log_rates(self) -> Floats:
+        """log of the expected number of features held by exactly m given rows, for m up to n; 0 at m = 0."""
+        if self._rates[0] is not self.process:
+            others = len(self.filled) - 1
+            keep = self.process._keep_probabilities(others, np.arange(1, others + 1))
+            first = float(self.process._new_feature_rates(others))
+            if not (first > 0 and ((keep > 0) & (keep < 1)).all()):
+                raise ValueError(f"{self.process!r} must give every column a probability above 0, to be fitted")
+            self._rates = self.process, np.cumsum(np.r_[0.0, math.log(first), np.log(keep) - np.log1p(-keep)])
+        return self._rates[1]
+
+    @property
+    def used(self) -> Values:
+        """Which features some row holds."""
+        return np.flatnonzero(self.features.any(axis=1))
+
+    def residuals(self) -> Floats:
+        """The data less their means, with 0 where they are missing."""
+        used = self.used
+        residuals = self.filled - self.features[used].T.astype(float) @ self.loadings[used]
+        residuals[self.gaps] = 0.0
+        return np.asarray(residuals)
+
+    def draw_missing(self) -> None:
+        """Draw the missing entries, given the loadings."""
+        rows, columns = self.gaps
+        if len(rows):
+            used = self.used
+            means = (self.features[used].T.astype(float) @ self.loadings[used])[rows, columns]
+            self.filled[self.gaps] = means + self.likelihood.noise_sd * self.rng.standard_normal(len(rows))
+
+    def draw_loadings(self) -> None:
+        """Draw the loadings of the features that are held, jointly. The others' stay integrated out."""
+        used = self.used
+        z = self.features[used].astype(float)
+        root, solved = factor(z @ z.T, z @ self.filled, len(z), self.likelihood.ridge)
+        solved += self.likelihood.noise_sd * self.rng.standard_normal(solved.shape)
+        solve_transposed(root, solved)
+        self.loadings = np.zeros((len(self.features), self.filled.shape[1]))
+        self.loadings[used] = solved
+
+    def finish_sweep(self) -> None:
+        """Update the loadings, the hyperparameters and the missing entries."""
+        self.draw_loadings()
+        self._update_scales()
+        self._update_process()
+        self.draw_missing()
+        self.sweep += 1
+
+    def _update_scales(self) -> None:
+        hyperpriors = [each for each in self.hyperpriors if not each.is_of_process]
+        if not hyperpriors:
+            return
+        noise = (self.seen.size - len(self.gaps[0]), math.sqrt(np.vdot(residuals := self.residuals(), residuals)))
+        loading = (len(self.used) * self.filled.shape[1], math.sqrt(np.vdot(self.loadings, self.loadings)))
+
+        def log_target(scales: Scales) -> float:
+            pairs = ((noise, scales.noise_sd), (loading, scales.loading_sd))
+            return -sum(count * math.log(sd) + (norm / sd) * (norm / sd) / 2 for (count, norm), sd in pairs)
+
+        for hyperprior in hyperpriors:
+            self.likelihood = hyperprior.update(self.likelihood, log_target, self.rng)
+
+    def _update_process(self) -> None:
+        n, holders = len(self.filled), self.features.sum(axis=1, dtype=np.int64)
+
+        def log_target(process: Any) -> float:
+            return float(process._log_history_rates(n, holders).sum() - process.num_features(n).mean())
+
+        for hyperprior in self.hyperpriors:
+            if hyperprior.is_of_process:
+                self.process = hyperprior.update(self.process, log_target, self.rng)
+
+    def _hyperparameters(self) -> dict[str, Any]:
+        return {each.name: each.value_in(self) for each in self.hyperpriors}
+
+    def summary(self) -> dict[str, Any]:
+        """The numbers that are kept of every draw."""
+        return {
+            "num_features": len(self.used),
+            "features_per_row": np.count_nonzero(self.features) / len(self.filled),
+            **self._hyperparameters(),
+        }
+
+    def details(self) -> dict[str, Values]:
+        """The features that are held, as bits, and their loadings."""
+        used = self.used
+        return {"features": np.packbits(self.features[used], axis=1), "loadings": self.loadings[used]}
+
+    def state(self) -> dict[str, Any]:
+        """Copies of everything that decides the chain's future."""
+        own = {name: copy.copy(getattr(self, name)) for name in self._saved}
+        rest = {"imputed": self.filled[self.gaps], "hyperparameters": self._hyperparameters()}
+        return {**own, **rest, "rng": self.rng.bit_generator.state}
+
+    def restore(self, state: Mapping[str, Any]) -> None:
+        """Take up a `state`."""
+        for name in self._saved:
+            setattr(self, name, copy.copy(state[name]))
+        for hyperprior in self.hyperpriors:
+            hyperprior.set_in(self, state["hyperparameters"][hyperprior.name])
+        self.filled[self.gaps], self.rng.bit_generator.state = state["imputed"], state["rng"]
