@@ -41,7 +41,7 @@ def gapminder() -> dict[str, Values]:
     >>> str(data["country"][0]), int(data["year"][0]), float(data["life_expectancy"][0, 0]), data["gdp"].shape
     ('Afghanistan', 1952, 28.801, (12, 142))
     """
-    with resources.files(__name__).joinpath("gapminder.csv").open(encoding="utf-8", newline="") as file:
+    with resources.files(__name__).joinpath("gapminder.csv").open(encoding="utf-8") as file:
         country, year, *values = np.array(list(csv.reader(file))[1:]).reshape(-1, 12, 5).T
     measured = zip(("life_expectancy", "population", "gdp"), np.array(values, dtype=float), strict=True)
     return {"country": country[0], "year": year[:, 0].astype(np.int64), **dict(measured)}

@@ -18,9 +18,10 @@ from randmeasure._types import Floats, Seed, Values
 from randmeasure.covariances.base import as_covariates
 from randmeasure.measures import Base
 from randmeasure.models import _latent_answers as answers
-from randmeasure.models._dependent_start import functions_for, pooled_start, sticks_for
+from randmeasure.models._latent_start import functions_for, sticks_for
 from randmeasure.models.fit import ConvergenceWarning
 from randmeasure.models.latent_fit import LatentFeatureFit, feature_hyperpriors, same_array
+from randmeasure.processes import IndianBuffetProcess
 from randmeasure.samplers._bands import band_width, bands, between, innovations
 from randmeasure.samplers._hyperpriors import Hyperprior, replaced
 from randmeasure.samplers.dependent_chain import PARTS, DependentChain, covariances_of, levels_of
@@ -116,21 +117,18 @@ class DependentFeatureFit(LatentFeatureFit):
 
     def _start(self, rng: Generator, init: Any) -> DependentChain:
         self._require_room()
-        features, scales, size = self._starting_features(rng, init), self._scales, self.num_sticks
-        if init is None:
-            pooled = pooled_start(self.process.mass, scales, self._to_rows(self.data), features, self._hyperpriors, rng)
-            commonest = np.argsort(-pooled.features.sum(axis=1, dtype=np.int64))[:size]
-            features, scales = pooled.features[commonest] == 1, pooled.likelihood
-        elif len(features) > size:
+        pooled, size = self._pooled_start(IndianBuffetProcess(self.process.mass), rng, init), self.num_sticks
+        features = pooled.features[np.argsort(-pooled.features.sum(axis=1, dtype=np.int64), kind="stable")] == 1
+        if init is not None and len(features) > size:
             raise ValueError(f"init has {len(features)} features, and there are {size} sticks: lower the tolerance")
-        log_sticks, own = functions_for(self.process, self._points, features, size)
+        log_sticks, own = functions_for(self.process, self._points, features[:size], size)
         scores = np.zeros((len(PARTS), size))
         for row, given, used in zip(scores, self.process._parts[::-1], self._process._parts[::-1], strict=True):
             law = getattr(used, "length_scale", None)
             if isinstance(law, Base) and isinstance(given.length_scale, float):
                 row[:] = ndtri(law.cdf(given.length_scale)).clip(-6, 6)
         state = {"log_sticks": log_sticks, "scores": scores, "own": own, "shared": np.zeros((size, len(self.times)))}
-        chain = self._chain(scales, state, rng)
+        chain = self._chain(pooled.likelihood, state, rng)
         chain.draw_loadings()
         return chain
 

@@ -18,6 +18,7 @@ from randmeasure._limits import require_memory
 from randmeasure._types import Bools, Floats, Ints, Values
 from randmeasure.models import _latent_answers as answers
 from randmeasure.models._latent_data import read_table, read_tables
+from randmeasure.models._latent_start import cool, settle
 from randmeasure.models.fit import Fit
 from randmeasure.processes import FeatureProcess
 from randmeasure.samplers import Sampler
@@ -130,9 +131,17 @@ class LatentFeatureFit(Fit):
             features = self._to_rows(given) == 1
         return np.asarray(features.T[features.any(axis=0)])
 
-    def _start(self, rng: Generator, init: Any) -> FeatureChain:
+    def _pooled_start(self, process: Any, rng: Generator, init: Any) -> FeatureChain:
         features = self._starting_features(rng, init)
-        return FeatureChain(self.process, self._scales, self.data, features, rng, self._hyperpriors)
+        chain = FeatureChain(process, self._scales, self._to_rows(self.data), features, rng, self._hyperpriors)
+        if init is None:
+            cool(chain)
+        else:
+            settle(chain)
+        return chain
+
+    def _start(self, rng: Generator, init: Any) -> FeatureChain:
+        return self._pooled_start(self.process, rng, init)
 
     def _resume(self, state: Mapping[str, Any]) -> FeatureChain:
         rng = np.random.default_rng(0)

@@ -39,7 +39,7 @@ def _length_scales(covariance: Covariance, log_sticks: Floats, scores: Floats) -
     if not isinstance(covariance, Stationary):
         return np.ones(len(scores))
     if isinstance(covariance.length_scale, Base):
-        return np.clip(covariance.length_scale.quantile(ndtr(scores)), 1e-300, 1e300).astype(float)
+        return np.array(covariance.length_scale.quantile(ndtr(scores)), dtype=float).clip(1e-100, 1e100)
     return covariance._fixed_length_scales(np.exp(log_sticks), ranks_of(log_sticks))
 
 
@@ -99,7 +99,7 @@ class DependentChain(FeatureChain):
             return float(len(self.log_sticks) * math.log(process.mass) + process.mass * self.log_sticks.min())
 
         for hyperprior in self.hyperpriors:
-            if hyperprior.path == ("mass",):
+            if hyperprior.path[0] == "mass":
                 self.process = hyperprior.update(self.process, of_sticks, self.rng)
             elif hyperprior.is_of_process:
                 self._update_covariance(hyperprior)

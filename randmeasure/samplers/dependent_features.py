@@ -59,8 +59,9 @@ class DependentFeatures(Sampler):
     """Gibbs and Metropolis updates of a dependent buffet's functions, sticks and length scales.
 
     Each value of each item's function is drawn given the rest, with the feature's loadings integrated out, and then
-    the function moves as a whole. Sticks and length scales move in two ways: with the functions' innovations held, which
-    suits features that few hold, and with the features held and the shared function integrated out, which suits the rest.
+    the function moves as a whole. Sticks and length scales move in two ways: with the functions' innovations held,
+    which suits features that few items hold, and with the features held and the shared function integrated out, which
+    suits the rest.
 
     Parameters
     ----------

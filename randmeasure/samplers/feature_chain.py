@@ -14,6 +14,8 @@ from randmeasure._types import Floats, Values
 from randmeasure.samplers._feature_algebra import factor, solve_transposed
 from randmeasure.samplers._hyperpriors import Hyperprior
 
+_SWEEPS_A_SLICE = 8  # slice moves are slow, and only a prior that outweighs the data needs them
+
 
 @attrs.frozen
 class Scales:
@@ -98,12 +100,13 @@ class FeatureChain:
     def finish_sweep(self) -> None:
         """Update the loadings, the hyperparameters and the missing entries."""
         self.draw_loadings()
-        self._update_scales()
+        self.update_scales()
         self._update_process()
         self.draw_missing()
         self.sweep += 1
 
-    def _update_scales(self) -> None:
+    def update_scales(self) -> None:
+        """Update the standard deviations that are learned, given the loadings."""
         hyperpriors = [each for each in self.hyperpriors if not each.is_of_process]
         if not hyperpriors:
             return
@@ -115,7 +118,19 @@ class FeatureChain:
             return -sum(count * math.log(sd) + (norm / sd) * (norm / sd) / 2 for (count, norm), sd in pairs)
 
         for hyperprior in hyperpriors:
-            self.likelihood = hyperprior.update(self.likelihood, log_target, self.rng)
+            count, norm = noise if hyperprior.path == ("noise_sd",) else loading
+            is_direct = count > 0 and norm > 0 and hyperprior.law.is_diffuse
+            if is_direct:
+                self._offer_scale(hyperprior, norm / math.sqrt(self.rng.chisquare(count)))
+            if not is_direct or self.sweep % _SWEEPS_A_SLICE == 0:
+                self.likelihood = hyperprior.update(self.likelihood, log_target, self.rng)
+
+    def _offer_scale(self, hyperprior: Hyperprior, value: float) -> None:
+        """Accept by the prior's odds a draw from the posterior under the prior 1 / sd."""
+        both = np.array([hyperprior.value_in(self), value])
+        old, new = hyperprior.law.distribution.logpdf(both) + np.log(both)
+        if new - old > -self.rng.standard_exponential():
+            hyperprior.set_in(self, value)
 
     def _update_process(self) -> None:
         n, holders = len(self.filled), self.features.sum(axis=1, dtype=np.int64)

@@ -1,8 +1,9 @@
-"""How many sticks a dependent feature model keeps, and where its chains start."""
+"""Where a feature model's chains start, and how many sticks a dependent one keeps."""
 
 import math
 from typing import Any
 
+import attrs
 import numpy as np
 from numpy.random import Generator
 
@@ -13,11 +14,11 @@ from randmeasure.samplers._hyperpriors import Hyperprior
 from randmeasure.samplers.dependent_chain import levels_of
 from randmeasure.samplers.feature_chain import FeatureChain, Scales
 
-_POOLED_SWEEPS = 100
+_COLDEST, _MOST_SWEEPS, _SETTLING = 0.02, 160, 30  # the last is of sweeps at the chain's own noise
 
 
 def sticks_for(mass: Floats, rows: int, tolerance: float) -> int:
-    """The least K at which the later sticks have `tolerance` holders on average: rows α (α / (1 + α))^K, over `mass`."""
+    """The least K whose later sticks have `tolerance` holders: rows α (α / (1 + α))^K, averaged over `mass`."""
     low, high = 0, 2**40
     while high - low > 1:
         middle = (low + high) // 2
@@ -26,16 +27,30 @@ def sticks_for(mass: Floats, rows: int, tolerance: float) -> int:
     return high
 
 
-def pooled_start(
-    mass: float, scales: Scales, data: Floats, features: Bools, hyperpriors: tuple[Hyperprior, ...], rng: Generator
-) -> FeatureChain:
-    """A short run of one Indian buffet on all the rows, whose moves find features and leave poor modes."""
-    of_scales = tuple(each for each in hyperpriors if not each.is_of_process)
-    chain = FeatureChain(IndianBuffetProcess(mass), scales, data, features, rng, of_scales)
-    for _ in range(_POOLED_SWEEPS):
-        CollapsedFeatures(jumps=20).step(chain)
-        chain.finish_sweep()
-    return chain
+def settle(chain: FeatureChain, rounds: int = 5) -> None:
+    """Suit the rest of the state to the features. Too low a noise would give each row a feature of its own."""
+    for _ in range(rounds):
+        chain.draw_loadings()
+        chain.update_scales()
+        chain.draw_missing()
+
+
+def cool(chain: FeatureChain) -> None:
+    """Find features as the noise falls, from the size of the data to what the chain would have.
+
+    At a low noise the first rows that a sweep meets fix the features, as sums of the true ones that no move undoes. At
+    a high one only what many rows share is worth a feature.
+    """
+    sampler, size = CollapsedFeatures(jumps=50), math.sqrt(np.sum(chain.filled**2) / max(chain.seen.sum(), 1))
+    left = _SETTLING
+    for noise_sd in np.geomspace(1, _COLDEST, _MOST_SWEEPS) * size:
+        own = chain.likelihood
+        chain.likelihood = attrs.evolve(own, noise_sd=max(noise_sd, own.noise_sd))
+        sampler.step(chain)
+        chain.likelihood = own
+        settle(chain, 1)
+        if not (left := left - (noise_sd < own.noise_sd)):
+            break
 
 
 def functions_for(process: Any, points: Floats, features: Bools, size: int) -> tuple[Floats, Floats]:
