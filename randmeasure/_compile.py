@@ -38,6 +38,11 @@ def inlined(function: Function) -> Function:
     return cast(Function, numba.njit(**_INLINE)(function))
 
 
+def any_order(function: Function) -> Function:
+    """The same for a sum whose terms may be added in any order, which lets it use vector registers."""
+    return cast(Function, numba.njit(**(_INLINE | {"fastmath": {"contract", "reassoc"}}))(function))
+
+
 def inlined_method(function: Function) -> Function:
     """The same for a function that Python never calls in its compiled form."""
     return cast(Function, numba.njit(**_INLINE, no_cpython_wrapper=True, no_cfunc_wrapper=True)(function))

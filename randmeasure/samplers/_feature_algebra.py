@@ -8,7 +8,7 @@ import math
 import numpy as np
 from numpy.random import Generator
 
-from randmeasure._compile import compiled
+from randmeasure._compile import compiled, inlined
 from randmeasure._types import Floats, Ints, Values
 
 
@@ -88,7 +88,7 @@ def log_evidence(gram: Floats, cross: Floats, size: int, ridge: float, variance:
     return total
 
 
-@compiled
+@inlined
 def shuffle_first(order: Ints, count: int, size: int, rng: Generator) -> None:
     """Make the first `count` entries of `order` a draw without replacement from range(size)."""
     for k in range(size):

@@ -9,9 +9,11 @@ import math
 import numpy as np
 from numpy.random import Generator
 
-from randmeasure._compile import compiled, inlined
+from randmeasure._compile import any_order, compiled, inlined
 from randmeasure._types import Bools, Floats, Values
 from randmeasure.samplers._feature_algebra import drop_feature, factor, shuffle_first, solve_transposed
+
+Posterior = tuple[Floats, Floats]  # P and M
 
 _LEAST_SAFE_PIVOT = 1e-3  # a rank-one update loses about 1 / pivot times the rounding error
 
@@ -63,13 +65,22 @@ def _project(z: Values, x: Floats, i: int, size: int, inverse: Floats, means: Fl
 
 
 @inlined
-def _rank_one(size: int, weight: float, v: Floats, e: Floats, inverse: Floats, means: Floats) -> None:
+def _rank_one(size: int, weight: float, v: Floats, e: Floats, source: Posterior, target: Posterior) -> None:
+    (inverse, means), (new_inverse, new_means) = source, target
     for k in range(size):
         step = weight * v[k]
         for j in range(size):
-            inverse[k, j] -= step * v[j]
+            new_inverse[k, j] = inverse[k, j] - step * v[j]
         for d in range(len(e)):
-            means[k, d] += step * e[d]
+            new_means[k, d] = means[k, d] + step * e[d]
+
+
+@any_order
+def _squares(weights: Floats, e: Floats, sign: float, means: Floats, k: int) -> float:
+    total = 0.0
+    for d in range(len(e)):
+        total += weights[d] * (e[d] - sign * means[k, d]) ** 2
+    return total
 
 
 @inlined
@@ -98,38 +109,51 @@ def update_rows(
     many Metropolis `steps` of ±1. `log_rates[m]` is the prior's, for one column with m ones.
     """
     room, width = len(z), x.shape[1]
-    inverse, means, order = np.empty((room, room)), np.empty((room, width)), np.empty(room, np.int64)
-    v, e = np.empty(room), np.empty(width)
-    _rebuild(gram, cross, size, ridge, inverse, means)
+    of_all = np.empty((room, room)), np.empty((room, width))
+    inverse, means = of_others = np.empty((room, room)), np.empty((room, width))
+    order, v, e, weights = np.empty(room, np.int64), np.empty(room), np.empty(width), np.empty(width)
+    _rebuild(gram, cross, size, ridge, of_all[0], of_all[1])
     for i in range(start, len(x)):
         if size + steps > room:
             return i, size
-        _tally(z, x, i, size, -1.0, gram, cross)
-        leverage = _project(z, x, i, size, inverse, means, v, e)
-        if 1 - leverage > _LEAST_SAFE_PIVOT:
-            _rank_one(size, -1 / (1 - leverage), v, e, inverse, means)
+        count, alone = 0, 0
+        for d in range(width):
+            weights[d] = seen[i, d]
+            count += seen[i, d]
+        pivot = 1 - _project(z, x, i, size, of_all[0], of_all[1], v, e)
+        # Most rows stay as they are, so a row leaves G and H only when it must.
+        is_out = count < width or not pivot > _LEAST_SAFE_PIVOT
+        if is_out:
+            _tally(z, x, i, size, -1.0, gram, cross)
+        if pivot > _LEAST_SAFE_PIVOT:
+            _rank_one(size, -1 / pivot, v, e, of_all, of_others)
+            growth = 1 / pivot
+            leverage = growth - 1
+            for k in range(size):
+                v[k] *= growth
+            for d in range(width):
+                e[d] *= growth
         else:
             _rebuild(gram, cross, size, ridge, inverse, means)
-        leverage, count, squares, alone = _project(z, x, i, size, inverse, means, v, e), 0, 0.0, 0
-        for d in range(width):
-            count += seen[i, d]
-            squares += seen[i, d] * e[d] ** 2
+            leverage = _project(z, x, i, size, inverse, means, v, e)
+        squares = _squares(weights, e, 0.0, x, i)
         current = _log_normal(squares, count, variance * (1 + leverage))
 
         shuffle_first(order, size, size, rng)  # a fixed order would depend on the features' ages, and bias the chain
         for place in range(size):
             k = order[place]
-            others, sign = int(gram[k, k]), 1.0 - 2.0 * z[k, i]
+            others, sign = int(gram[k, k] - (not is_out) * z[k, i]), 1.0 - 2.0 * z[k, i]
             if others == 0:
                 alone += 1
                 continue
-            new_leverage, new_squares = max(leverage + 2 * sign * v[k] + inverse[k, k], 0.0), 0.0
-            for d in range(width):
-                new_squares += seen[i, d] * (e[d] - sign * means[k, d]) ** 2
+            new_leverage = max(leverage + 2 * sign * v[k] + inverse[k, k], 0.0)
+            new_squares = _squares(weights, e, sign, means, k)
             proposed = _log_normal(new_squares, count, variance * (1 + new_leverage))
             log_odds = proposed - current + sign * (log_rates[others + 1] - log_rates[others])
             if rng.random() * (1 + math.exp(-log_odds)) < 1:
-                z[k, i] = 1 - z[k, i]
+                if not is_out:
+                    _tally(z, x, i, size, -1.0, gram, cross)
+                z[k, i], is_out = 1 - z[k, i], True
                 leverage, squares, current = new_leverage, new_squares, proposed
                 for j in range(size):
                     v[j] += sign * inverse[k, j]
@@ -145,6 +169,10 @@ def update_rows(
                 log_prior = change * (log_rates[1] - math.log(max(wanted, wanted + change)))
                 if proposed - current + log_prior > -rng.standard_exponential():
                     wanted, leverage, current = wanted + change, new_leverage, proposed
+        if not is_out:
+            if wanted == alone:
+                continue
+            _tally(z, x, i, size, -1.0, gram, cross)
         if wanted != alone:
             for k in range(size - 1, -1, -1):
                 if alone > wanted and gram[k, k] == 0:
@@ -163,7 +191,7 @@ def update_rows(
                 e[d] = fresh
         _tally(z, x, i, size, 1.0, gram, cross)
         if 1 / (1 + leverage) > _LEAST_SAFE_PIVOT:
-            _rank_one(size, 1 / (1 + leverage), v, e, inverse, means)
+            _rank_one(size, 1 / (1 + leverage), v, e, of_others, of_all)
         else:
-            _rebuild(gram, cross, size, ridge, inverse, means)
+            _rebuild(gram, cross, size, ridge, of_all[0], of_all[1])
     return len(x), size

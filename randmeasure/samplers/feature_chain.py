@@ -1,6 +1,7 @@
 """The state of one chain of a linear-Gaussian feature model."""
 
 import copy
+import functools
 import math
 from collections.abc import Mapping
 from typing import Any, ClassVar
@@ -14,7 +15,7 @@ from randmeasure._types import Floats, Values
 from randmeasure.samplers._feature_algebra import factor, solve_transposed
 from randmeasure.samplers._hyperpriors import Hyperprior
 
-_SWEEPS_A_SLICE = 8  # slice moves are slow, and only a prior that outweighs the data needs them
+_SWEEPS_A_SLICE = 10  # slice moves are slow, and only a prior that outweighs the data needs them
 
 
 @attrs.frozen
@@ -28,6 +29,23 @@ class Scales:
     def ridge(self) -> float:
         """Noise variance / loading variance."""
         return (self.noise_sd / self.loading_sd) ** 2
+
+
+@functools.lru_cache(maxsize=16)
+def _family(hyperprior: Hyperprior) -> tuple[str, dict[str, float]]:
+    law = hyperprior.law
+    name = getattr(getattr(law.distribution, "dist", None), "name", "")
+    return name, {key: float(value) for key, value in law._parameters().items()} if name else {}
+
+
+def _log_odds_of_logs(hyperprior: Hyperprior, old: float, new: float) -> float:
+    """How much denser the law of the logarithm is at `new`. SciPy takes a tenth of a sweep, so the defaults skip it."""
+    match _family(hyperprior):
+        case "loguniform", {"a": low, "b": high, "loc": 0.0, "scale": 1.0}:
+            return 0.0 if low < new < high else -math.inf
+        case "lognorm", {"s": sd, "loc": 0.0, "scale": median}:
+            return (math.log(old / median) ** 2 - math.log(new / median) ** 2) / (2 * sd**2)
+    return float(np.diff(hyperprior.law.distribution.logpdf([old, new]))[0] + math.log(new / old))
 
 
 class FeatureChain:
@@ -127,9 +145,7 @@ class FeatureChain:
 
     def _offer_scale(self, hyperprior: Hyperprior, value: float) -> None:
         """Accept by the prior's odds a draw from the posterior under the prior 1 / sd."""
-        both = np.array([hyperprior.value_in(self), value])
-        old, new = hyperprior.law.distribution.logpdf(both) + np.log(both)
-        if new - old > -self.rng.standard_exponential():
+        if _log_odds_of_logs(hyperprior, hyperprior.value_in(self), value) > -self.rng.standard_exponential():
             hyperprior.set_in(self, value)
 
     def _update_process(self) -> None:

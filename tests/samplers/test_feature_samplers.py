@@ -1,0 +1,232 @@
+"""The feature samplers against laws that are written here from the definitions. Each test rejects at 1e-5."""
+
+import itertools
+from collections import Counter
+
+import attrs
+import numpy as np
+import pytest
+from scipy import special, stats
+
+import randmeasure as rm
+from randmeasure.covariances import Exponential, SquaredExponential, White
+from randmeasure.models.latent_fit import feature_hyperpriors
+from randmeasure.samplers._bands import bands, log_densities
+from randmeasure.samplers._feature_paths import _draw_tilted
+from randmeasure.samplers.dependent_chain import DependentChain
+from randmeasure.samplers.feature_chain import FeatureChain, Scales
+from randmeasure.testing.geweke import require_mean_zero
+from tests.goodness import ALARM, chi_square
+
+X = np.array([[1.5, -0.4], [1.2, np.nan], [-0.3, 1.4]])
+HISTORIES = np.array(list(itertools.product((0, 1), repeat=3))[1:])
+
+
+def history_rates(histories, mass, c, d):
+    """The beta process's Lévy density, integrated against the chance of each column."""
+    m, n = histories.sum(axis=1), histories.shape[1]
+    return mass * special.beta(m - d, n - m + c + d) / special.beta(1 - d, c + d)
+
+
+def exact_posterior(*prior):
+    """Of how many columns have each history, at noise 0.6 and loadings 1.2. Over 12 columns have a chance under 1e-6."""
+    counts = np.diff(list(itertools.combinations(range(19), 7)), prepend=-1) - 1
+    logs = stats.poisson.logpmf(counts, history_rates(HISTORIES, *prior)).sum(axis=1)
+    covariances = 0.36 * np.eye(3) + 1.44 * np.einsum("sh,hi,hj->sij", counts, HISTORIES, HISTORIES)
+    for column in X.T:
+        seen = ~np.isnan(column)
+        part = covariances[:, seen][:, :, seen]
+        logs -= (np.linalg.slogdet(part)[1] + np.linalg.inv(part) @ column[seen] @ column[seen]) / 2
+    return dict(zip(map(tuple, counts.tolist()), special.softmax(logs), strict=True))
+
+
+def by_history(z):
+    return np.bincount(z.T @ [4, 2, 1], minlength=8)[1:]
+
+
+def totals(law):
+    result = Counter()
+    for counts, p in law.items():
+        result[(sum(counts),)] += p
+    return result
+
+
+@pytest.mark.parametrize(("prior", "jumps"), [((0.8, 1.0, 0.0), 0), ((0.6, 2.0, 0.4), 60)])
+def test_a_fit_matches_the_exact_posterior(prior, jumps, length=8000):
+    model = rm.LatentFeatureModel(rm.IndianBuffetProcess(*prior), noise_sd=0.6, loading_sd=1.2)
+    fit = model.fit(X, draws=length, warmup=50, chains=1, sampler=rm.samplers.CollapsedFeatures(jumps), rng=0)
+    draws = np.array([by_history(fit.draw(0, index)[0]) for index in range(0, length, 10)])
+    law, wrong = exact_posterior(*prior), exact_posterior(1.5 * prior[0], *prior[1:])
+    assert chi_square(draws, law) > ALARM
+    assert chi_square(draws.sum(axis=1), totals(law)) > ALARM > chi_square(draws.sum(axis=1), totals(wrong))
+
+
+def observe(z, scales, rng, d=2):
+    """Data for features of shape (K, rows), with a fifth missing, and the loadings."""
+    loadings = rng.normal(0, scales.loading_sd, (len(z), d))
+    x = rng.normal(z.T @ loadings, scales.noise_sd)
+    return x, loadings, rng.random(x.shape) < 0.2
+
+
+def change_in(statistics, chain, sampler, x, loadings):
+    chain.filled, chain.loadings = x, loadings
+    before = statistics(chain)
+    for _ in range(3):
+        sampler.step(chain)
+        chain.finish_sweep()
+    return {name: value - before[name] for name, value in statistics(chain).items()}
+
+
+def common_statistics(chain):
+    z, scales = chain.features.astype(int), chain.likelihood
+    errors = (chain.filled - z.T @ chain.loadings) / scales.noise_sd
+    return {
+        "features": z.any(axis=1).sum(),
+        "ones": z.sum(),
+        "the first row's": z[:, 0].sum(),
+        "shared ones": (z[:, 0] * z[:, -1]).sum(),
+        "errors": np.log((errors**2).sum()),
+        "imputed errors": np.abs(errors[chain.gaps]).sum(),
+        "loadings": np.abs(chain.loadings[z.any(axis=1)]).sum() / scales.loading_sd,
+        **{each.name: np.log(each.value_in(chain)) for each in chain.hyperpriors},
+    }
+
+
+def geweke(one_run, runs):
+    rng = np.random.default_rng(0)
+    changes = [one_run(rng) for _ in range(runs)]
+    require_mean_zero({name: [run[name] for run in changes] for name in changes[0]}, "{name} moves by {score}")
+
+
+def drawn(laws, rng):
+    return {name: law.ppf(rng.random()) for name, law in laws.items()}
+
+
+SCALE_LAWS = {"noise_sd": stats.loguniform(0.3, 2), "loading_sd": stats.lognorm(0.5)}
+BUFFET_LAWS = {"mass": stats.gamma(3, scale=0.5), "concentration": stats.gamma(3), "discount": stats.beta(2, 4)}
+
+
+def buffet_run(laws, assumed=None):
+    hyperpriors = feature_hyperpriors(rm.IndianBuffetProcess(1.0), Scales(1, 1), laws | (assumed or {}))
+    histories = np.array(list(itertools.product((0, 1), repeat=5))[1:])
+
+    def run(rng):
+        values = {"mass": 1.5, "concentration": 1.0, "discount": 0.0} | drawn(laws, rng)
+        scales = Scales(values.pop("noise_sd"), values.pop("loading_sd"))
+        z = rng.permutation(np.repeat(histories, rng.poisson(history_rates(histories, *values.values())), axis=0))
+        x, loadings, gaps = observe(z, scales, rng)
+        chain = FeatureChain(rm.IndianBuffetProcess(**values), scales, np.where(gaps, np.nan, x), z, rng, hyperpriors)
+        return change_in(common_statistics, chain, rm.samplers.CollapsedFeatures(), x, loadings)
+
+    return run
+
+
+def test_geweke_for_the_buffet(runs=200):
+    geweke(buffet_run(SCALE_LAWS | BUFFET_LAWS), runs)
+    geweke(buffet_run({"noise_sd": stats.gamma(4, scale=0.2), "loading_sd": stats.halfnorm(0.2)}), runs)
+    with pytest.raises(AssertionError, match="moves by"):
+        geweke(buffet_run(SCALE_LAWS, {"loading_sd": stats.lognorm(0.5, scale=2.0)}), 100)
+
+
+TIMES, STICKS, ITEMS = np.array([0.0, 0.5, 2.0, 2.6]), 4, 3
+LENGTHS = stats.loguniform(0.3, 5)
+
+
+def matrix(covariance, length):
+    gaps = np.abs(TIMES[:, None] - TIMES) / length
+    shapes = {White: gaps == 0, Exponential: np.exp(-gaps), SquaredExponential: np.exp(-(gaps**2) / 2)}
+    return covariance.variance * shapes[type(covariance)]
+
+
+def dependent_statistics(chain):
+    order, z = np.argsort(-chain.log_sticks), chain.features.reshape(chain.own.shape)
+    return common_statistics(chain) | {
+        "the greatest stick": chain.log_sticks.max(),
+        "the least stick": chain.log_sticks.min(),
+        "all sticks": np.exp(chain.log_sticks).sum(),
+        "the first feature's ones": int(z[order[0]].sum()),
+        "switches": (z[..., 1:] != z[..., :-1]).sum(),
+        "own": np.abs(chain.own).sum(),
+        "own steps": np.abs(np.diff(chain.own)).sum(),
+        "own mean": chain.own.sum(),
+        "shared": np.abs(chain.shared).sum(),
+        "shared steps": np.abs(np.diff(chain.shared)).sum(),
+        "item scores": chain.scores[0].sum(),
+        "shared scores": chain.scores[1].sum(),
+        "spread of scores": (chain.scores**2).sum(),
+    }
+
+
+def dependent_run(template, laws, mass_factor=1.0):
+    hyperpriors = feature_hyperpriors(template, Scales(1, 1), laws)
+
+    def run(rng):
+        values, process = drawn(laws, rng), template
+        for each in hyperpriors:
+            process = each.put_in(process, values[each.name]) if each.is_of_process else process
+        sticks = np.cumprod(rng.beta(mass_factor * process.mass, 1, STICKS))
+        scores, functions = rng.normal(size=(2, STICKS)), []
+        for part, copies, row in zip((process.item, process.shared or White(0)), (ITEMS, 1), scores, strict=True):
+            rule = getattr(part, "length_scale", 1.0)
+            if hasattr(rule, "quantile"):
+                lengths = LENGTHS.ppf(special.ndtr(row))
+            else:
+                lengths = rule(sticks) if callable(rule) else np.broadcast_to(rule, STICKS)
+            functions.append([rng.multivariate_normal([0] * 4, matrix(part, each), copies) for each in lengths])
+        order = rng.permutation(STICKS)
+        sticks, scores, (own, shared) = sticks[order], scores[:, order], (np.array(each)[order] for each in functions)
+        sd = np.sqrt(process.item.variance + (process.shared or White(0)).variance)
+        z = (own + shared < sd * special.ndtri(sticks)[:, None, None]).reshape(STICKS, -1)
+        scales = Scales(values.get("noise_sd", 0.8), values.get("loading_sd", 1.0))
+        x, loadings, gaps = observe(z, scales, rng)
+        state = (np.log(sticks), scores, own, shared[:, 0].copy())
+        chain = DependentChain(process, scales, np.where(gaps, np.nan, x), TIMES[:, None], *state, rng, hyperpriors)
+        assert (chain.features == z).all()
+        return change_in(dependent_statistics, chain, rm.samplers.DependentFeatures(), x, loadings)
+
+    return run
+
+
+DEPENDENT = rm.DependentIndianBuffetProcess(2.0, item=Exponential(1.0, LENGTHS))
+CASES = {
+    "no shared part": (DEPENDENT, SCALE_LAWS | {"mass": stats.gamma(4, scale=0.5)}),
+    "a smooth shared part": (
+        attrs.evolve(DEPENDENT, shared=SquaredExponential(1.0, LENGTHS)),
+        SCALE_LAWS | {"mass": stats.gamma(4, scale=0.5), "shared.variance": stats.gamma(3, scale=0.5)},
+    ),
+    "lengths by rank": (attrs.evolve(DEPENDENT, item=White(0.5), shared=Exponential(2.0, [5.0, 0.2, 2.0, 1.0])), {}),
+    "lengths by prevalence": (attrs.evolve(DEPENDENT, item=SquaredExponential(1.0, lambda b: 0.3 + b)), {}),
+}
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_geweke_for_the_dependent_buffet(case, runs=120):
+    geweke(dependent_run(*CASES[case]), runs)
+
+
+def test_geweke_notices_wrong_sticks():
+    with pytest.raises(AssertionError, match="moves by"):
+        geweke(dependent_run(attrs.evolve(DEPENDENT, item=White()), {}, mass_factor=4.0), 120)
+
+
+@pytest.mark.parametrize("item", [White(0.7), Exponential(0.7, 2.0), SquaredExponential(0.7, 0.5)])
+@pytest.mark.parametrize("shared", [Exponential(1.5, 3.0), SquaredExponential(1.5, 300.0)])
+def test_the_shared_function_integrates_out(item, shared):
+    rng, lengths = np.random.default_rng(0), [getattr(part, "length_scale", 1.0) for part in (item, shared)]
+    h = rng.normal(size=(1, ITEMS, 4))
+    joint = np.kron(np.eye(ITEMS), matrix(item, lengths[0])) + np.tile(matrix(shared, lengths[1]), (ITEMS, ITEMS))
+    both = [bands(part, TIMES[:, None], np.array([each])) for part, each in zip((item, shared), lengths, strict=True)]
+    result = log_densities(*both, h, np.zeros((1, 4)), np.zeros((0, 0)), rng)[0] - h.size * np.log(2 * np.pi) / 2
+    assert result == pytest.approx(stats.multivariate_normal(cov=joint).logpdf(h.ravel()), rel=1e-6)
+
+
+@pytest.mark.parametrize(("bar", "gain"), [(0.5, -1.0), (-40.0, 805.0), (6.0, -20.0)])
+def test_tilted_normals_in_far_tails(bar, gain):
+    rng = np.random.default_rng(0)
+    draws = [_draw_tilted(bar, gain, rng) for _ in range(2000)]
+
+    def cdf(gain):
+        below = special.expit(gain + special.log_ndtr(bar) - special.log_ndtr(-bar))
+        return lambda x: below * stats.truncnorm.cdf(x, -np.inf, bar) + (1 - below) * stats.truncnorm.cdf(x, bar, np.inf)
+
+    assert stats.kstest(draws, cdf(gain)).pvalue > ALARM > stats.kstest(draws, cdf(gain + 0.7)).pvalue
