@@ -85,7 +85,11 @@ def speed():
 
 def growth():
     def sweep(item, shared, n, count, tolerance):
-        dibp, times, rng = rm.DependentIndianBuffetProcess(3.0, shared, item), np.arange(count), np.random.default_rng(0)
+        dibp, times, rng = (
+            rm.DependentIndianBuffetProcess(3.0, shared, item),
+            np.arange(count),
+            np.random.default_rng(0),
+        )
         z = rng.random((count, n, 4)) < 0.5
         x = z @ BLOCKS[:, ::4] + rng.normal(0, 0.5, (count, n, 9))
         # The tolerance grows with the rows, so that the sticks stay the same.

@@ -5,14 +5,11 @@ from typing import Any
 
 import attrs
 import numpy as np
-from numpy.random import Generator
 
 from randmeasure._types import Bools, Floats
-from randmeasure.processes import IndianBuffetProcess
 from randmeasure.samplers import CollapsedFeatures
-from randmeasure.samplers._hyperpriors import Hyperprior
 from randmeasure.samplers.dependent_chain import levels_of
-from randmeasure.samplers.feature_chain import FeatureChain, Scales
+from randmeasure.samplers.feature_chain import FeatureChain
 
 _COLDEST, _MOST_SWEEPS, _SETTLING = 0.02, 160, 30  # the last is of sweeps at the chain's own noise
 

@@ -72,7 +72,7 @@ def colour(band: Floats, values: Floats) -> None:
         total = values[t]
         for j in range(1, min(t + 1, band.shape[1])):
             total -= band[t, j] * values[t - j]
-        values[t] = total / band[t, 0]
+        values[t] = total * (1 / band[t, 0])  # the next value need not wait for a division
 
 
 @compiled

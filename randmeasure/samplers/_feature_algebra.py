@@ -13,22 +13,6 @@ from randmeasure._types import Floats, Ints, Values
 
 
 @compiled
-def count_feature(z: Values, x: Floats, k: int, size: int, gram: Floats, cross: Floats) -> None:
-    """Recompute feature k's entries of G and H."""
-    for other in range(size):
-        both = 0
-        for i in range(len(x)):
-            both += z[k, i] & z[other, i]
-        gram[k, other] = gram[other, k] = both
-    for d in range(x.shape[1]):
-        cross[k, d] = 0.0
-    for i in range(len(x)):
-        if z[k, i]:
-            for d in range(x.shape[1]):
-                cross[k, d] += x[i, d]
-
-
-@compiled
 def drop_feature(z: Values, k: int, size: int, gram: Floats, cross: Floats) -> None:
     """Put the last feature in the place of feature k, and leave its own place empty."""
     last = size - 1

@@ -13,7 +13,7 @@ from numpy.random import Generator
 
 from randmeasure._compile import compiled
 from randmeasure._types import Floats, Ints, Values
-from randmeasure.samplers._feature_algebra import count_feature, drop_feature, log_evidence, shuffle_first
+from randmeasure.samplers._feature_algebra import drop_feature, log_evidence, shuffle_first
 
 _MOST_TARGETS = 3
 
@@ -55,6 +55,27 @@ def _flip(z: Values, features: Ints, rows: Values, log_rates: Floats) -> float:
 
 
 @compiled
+def _recount(z: Values, features: Ints, rows: Values, x: Floats, size: int, gram: Floats, cross: Floats) -> None:
+    """Bring G and H up to date, after `_flip`."""
+    places, count = np.empty(len(rows) + 1, np.uint64), 0
+    for i in range(len(rows)):  # with no branch to mispredict
+        places[count] = i
+        count += rows[i]
+    for place in places[:count]:
+        for j in range(len(features)):
+            k = features[j]
+            sign = 2.0 * z[k, place] - 1.0
+            for d in range(x.shape[1]):
+                cross[k, d] += sign * x[place, d]
+    for k in features:
+        for other in range(size):
+            both = 0
+            for i in range(len(rows)):
+                both += z[k, i] & z[other, i]
+            gram[k, other] = gram[other, k] = both
+
+
+@compiled
 def jump(
     z: Values,
     size: int,
@@ -87,14 +108,13 @@ def jump(
             log_odds += _log_birth_density(z, targets, rows, growth == 1, rng) + math.log(size)
 
         reach, new_gram, new_cross = size + (growth == 1), gram.copy(), cross.copy()
+        _recount(z, changed, rows, x, reach, new_gram, new_cross)
         for k in changed:
-            count_feature(z, x, k, reach, new_gram, new_cross)
             if new_gram[k, k] == 0 and (k != source or growth == 1):
                 log_odds = -math.inf
         proposed = log_evidence(new_gram, new_cross, reach, ridge, variance)
         if proposed - current + log_odds > -rng.standard_exponential():
-            for k in changed:
-                count_feature(z, x, k, reach, gram, cross)
+            gram, cross = new_gram, new_cross
             if growth == -1:
                 drop_feature(z, source, size, gram, cross)
             size, current = size + growth, proposed

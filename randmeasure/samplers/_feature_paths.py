@@ -14,6 +14,8 @@ from randmeasure._compile import compiled, inlined
 from randmeasure._types import Bools, Floats, Ints, Values
 from randmeasure.samplers._bands import add_precision, colour, whiten
 
+_TURNS = 0.3  # the share of the functions that move as a whole in a sweep
+
 
 class Laws(NamedTuple):
     """What the sticks and the length scales decide, by feature."""
@@ -144,7 +146,7 @@ def update_paths(
                 if (value < bars[t]) != z[row]:
                     _count(residuals, seen, row, sign, sums, counts)
                     z[row] = 1 - z[row]
-            if band.shape[1] > 1:  # turn the whole function towards a draw from its prior
+            if band.shape[1] > 1 and rng.random() < _TURNS:  # turn the whole function towards a draw from its prior
                 kept, changes = 1 - 2 * rng.random() ** 2, 0
                 for t in range(count):
                     path[t] = rng.standard_normal()

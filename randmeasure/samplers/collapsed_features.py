@@ -56,10 +56,9 @@ class CollapsedFeatures(Sampler):
         steps, row, features = 1 + int(2 * math.exp(log_rates[1])), 0, chain.features
         model = (log_rates, scales.ridge, scales.noise_sd**2)
         while row < len(x):
-            z, gram, cross = _with_room(features, x, steps + 4 + len(features) // 2)
-            row, size = update_rows(z, len(features), gram, cross, x, chain.seen, *model, steps, row, rng)
+            z, gram, cross = _with_room(features, x, steps + 4 + len(features) // 2 + self.jumps)
+            row, size = update_rows(
+                z[: len(z) - self.jumps], len(features), gram, cross, x, chain.seen, *model, steps, row, rng
+            )
             features = z[:size]
-        if self.jumps:
-            z, gram, cross = _with_room(features, x, self.jumps)
-            features = z[: jump(z, len(features), gram, cross, x, *model, self.jumps, rng)]
-        chain.features = features
+        chain.features = z[: jump(z, size, gram, cross, x, *model, self.jumps, rng)]

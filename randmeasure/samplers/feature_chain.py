@@ -93,7 +93,8 @@ class FeatureChain:
     def residuals(self) -> Floats:
         """The data less their means, with 0 where they are missing."""
         used = self.used
-        residuals = self.filled - self.features[used].T.astype(float) @ self.loadings[used]
+        residuals = self.features[used].T.astype(float) @ -self.loadings[used]
+        residuals += self.filled
         residuals[self.gaps] = 0.0
         return np.asarray(residuals)
 

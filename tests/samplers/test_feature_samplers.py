@@ -227,6 +227,8 @@ def test_tilted_normals_in_far_tails(bar, gain):
 
     def cdf(gain):
         below = special.expit(gain + special.log_ndtr(bar) - special.log_ndtr(-bar))
-        return lambda x: below * stats.truncnorm.cdf(x, -np.inf, bar) + (1 - below) * stats.truncnorm.cdf(x, bar, np.inf)
+        return lambda x: (
+            below * stats.truncnorm.cdf(x, -np.inf, bar) + (1 - below) * stats.truncnorm.cdf(x, bar, np.inf)
+        )
 
     assert stats.kstest(draws, cdf(gain)).pvalue > ALARM > stats.kstest(draws, cdf(gain + 0.7)).pvalue
