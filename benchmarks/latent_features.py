@@ -84,14 +84,14 @@ def speed():
 
 
 def growth():
-    def sweep(item, shared, n, count, tolerance):
+    def sweep(item, shared, n, count, tolerance, features=4):
         dibp, times, rng = (
             rm.DependentIndianBuffetProcess(3.0, shared, item),
             np.arange(count),
             np.random.default_rng(0),
         )
-        z = rng.random((count, n, 4)) < 0.5
-        x = z @ BLOCKS[:, ::4] + rng.normal(0, 0.5, (count, n, 9))
+        z = rng.random((count, n, features)) < 0.5
+        x = rng.normal(z @ rng.normal(size=(features, 9)), 0.5)
         # The tolerance grows with the rows, so that the sticks stay the same.
         model = rm.LatentFeatureModel(dibp, 0.5, 1.0, tolerance=tolerance * n * count)
         fit = model.fit(x, times=times, draws=1, warmup=5, chains=1, init=z, rng=0)
@@ -99,11 +99,11 @@ def growth():
 
     def rows():
         for name, parts in {"white": (White(), White()), "exponential": (Exponential(1, 5), Exponential(1, 5))}.items():
-            (sticks, base), (more, wide) = sweep(*parts, 50, 20, 1e-6), sweep(*parts, 50, 20, 1e-64)
+            (sticks, base), (more, wide) = sweep(*parts, 50, 20, 1e-6), sweep(*parts, 50, 20, 1e-64, 40)
             ratios = (sweep(*parts, *size, 1e-6)[1] / base for size in ((500, 20), (50, 200)))
             yield name, f"{duration(base)}", *(f"{r:.1f}×" for r in ratios), f"{wide / base:.1f}× for {more} / {sticks}"
 
-    print_table(["covariances", "50 items at 20 times", "10× the items", "10× the times", "sticks"], rows())
+    print_table(["covariances", "50 items at 20 times", "10× the items", "10× the times", "10× the features, and sticks"], rows())
 
 
 def gapminder():
@@ -140,7 +140,7 @@ def gapminder():
 
 
 if __name__ == "__main__":
-    warnings.simplefilter("ignore", rm.ConvergenceWarning)
+    warnings.filterwarnings("ignore", "The chains disagree")
     for section in (recovery, speed, growth, gapminder):
         if section.__name__ in sys.argv[1:] or not sys.argv[1:]:
             section()

@@ -49,6 +49,6 @@ axes[1, 1].fill_between(grid, low, high, alpha=0.25, linewidth=0, label="90% pre
 axes[1, 1].plot(grid, mean, label="prediction")
 axes[1, 1].plot(years, truth, "k.", label="data")
 axes[1, 1].set(title="South Korea", xlabel="year", ylabel="life expectancy")
-axes[1, 1].legend(frameon=False, loc="upper left")
+axes[1, 1].legend(frameon=False, loc="lower right")
 Path("figures").mkdir(exist_ok=True)
 figure.savefig("figures/gapminder.png")

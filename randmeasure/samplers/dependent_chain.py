@@ -99,7 +99,7 @@ class DependentChain(FeatureChain):
             return float(len(self.log_sticks) * math.log(process.mass) + process.mass * self.log_sticks.min())
 
         for hyperprior in self.hyperpriors:
-            if hyperprior.path[0] == "mass":
+            if "mass" in hyperprior.path:
                 self.process = hyperprior.update(self.process, of_sticks, self.rng)
             elif hyperprior.is_of_process:
                 self._update_covariance(hyperprior)

@@ -15,7 +15,7 @@ from randmeasure._types import Floats, Values
 from randmeasure.samplers._feature_algebra import factor, solve_transposed
 from randmeasure.samplers._hyperpriors import Hyperprior
 
-_SWEEPS_A_SLICE = 10  # slice moves are slow, and only a prior that outweighs the data needs them
+_SWEEPS_A_SLICE = 20  # slice moves are slow, and only a prior that outweighs the data needs them
 
 
 @attrs.frozen

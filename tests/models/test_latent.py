@@ -83,7 +83,8 @@ def test_units_and_containers_change_nothing():
     fit, frame = model.fit(x, **SHORT), pd.DataFrame(x, columns=list("abcdef")).astype("Float64")
     assert model.fit(x * 2.0**40, **SHORT).impute() == pytest.approx(fit.impute() * 2.0**40)
     for other in (np.ma.masked_invalid(x), np.asfortranarray(x), x.tolist(), frame):
-        assert ((named := model.fit(other, **SHORT)).impute() == fit.impute()).all()
+        named = model.fit(other, **SHORT)
+        assert (named.impute() == fit.impute()).all()
     whole = frame.fillna(0.0)
     expected = fit.held_out_log_density(np.nan_to_num(x))
     np.testing.assert_array_equal(named.held_out_log_density(whole[list("fedcba")]), expected)
@@ -175,7 +176,8 @@ def lasting():
 
 def test_each_feature_has_its_own_persistence(lasting):
     z, fit = lasting
-    assert is_recovered(estimate := fit.estimate())
+    estimate = fit.estimate()
+    assert is_recovered(estimate)
     own = abs(estimate.loadings[:, None] - BLOCKS).max(axis=2).argmin(axis=0)
     assert fit.prevalence()[own] == pytest.approx(z.mean(axis=(0, 1)), abs=0.15)
     assert fit.persistence(0, 1)[own] == pytest.approx([1, 1, 0.4, 0.25], abs=0.15)

@@ -29,7 +29,7 @@ def history_rates(histories, mass, c, d):
 
 
 def exact_posterior(*prior):
-    """Of how many columns have each history, at noise 0.6 and loadings 1.2. Over 12 columns have a chance under 1e-6."""
+    """Of how many columns have each history, at noise 0.6 and loadings 1.2. It stops at 12 columns."""
     counts = np.diff(list(itertools.combinations(range(19), 7)), prepend=-1) - 1
     logs = stats.poisson.logpmf(counts, history_rates(HISTORIES, *prior)).sum(axis=1)
     covariances = 0.36 * np.eye(3) + 1.44 * np.einsum("sh,hi,hj->sij", counts, HISTORIES, HISTORIES)
@@ -52,10 +52,10 @@ def totals(law):
 
 
 @pytest.mark.parametrize(("prior", "jumps"), [((0.8, 1.0, 0.0), 0), ((0.6, 2.0, 0.4), 60)])
-def test_a_fit_matches_the_exact_posterior(prior, jumps, length=8000):
+def test_a_fit_matches_the_exact_posterior(prior, jumps):
     model = rm.LatentFeatureModel(rm.IndianBuffetProcess(*prior), noise_sd=0.6, loading_sd=1.2)
-    fit = model.fit(X, draws=length, warmup=50, chains=1, sampler=rm.samplers.CollapsedFeatures(jumps), rng=0)
-    draws = np.array([by_history(fit.draw(0, index)[0]) for index in range(0, length, 10)])
+    fit = model.fit(X, draws=8000, warmup=50, chains=1, sampler=rm.samplers.CollapsedFeatures(jumps), rng=0)
+    draws = np.array([by_history(fit.draw(0, index)[0]) for index in range(0, 8000, 10)])
     law, wrong = exact_posterior(*prior), exact_posterior(1.5 * prior[0], *prior[1:])
     assert chi_square(draws, law) > ALARM
     assert chi_square(draws.sum(axis=1), totals(law)) > ALARM > chi_square(draws.sum(axis=1), totals(wrong))
@@ -121,9 +121,9 @@ def buffet_run(laws, assumed=None):
     return run
 
 
-def test_geweke_for_the_buffet(runs=200):
-    geweke(buffet_run(SCALE_LAWS | BUFFET_LAWS), runs)
-    geweke(buffet_run({"noise_sd": stats.gamma(4, scale=0.2), "loading_sd": stats.halfnorm(0.2)}), runs)
+def test_geweke_for_the_buffet():
+    geweke(buffet_run(SCALE_LAWS | BUFFET_LAWS), 200)
+    geweke(buffet_run({"noise_sd": stats.gamma(4, scale=0.2), "loading_sd": stats.halfnorm(0.2)}), 200)
     with pytest.raises(AssertionError, match="moves by"):
         geweke(buffet_run(SCALE_LAWS, {"loading_sd": stats.lognorm(0.5, scale=2.0)}), 100)
 
@@ -200,8 +200,8 @@ CASES = {
 
 
 @pytest.mark.parametrize("case", CASES)
-def test_geweke_for_the_dependent_buffet(case, runs=120):
-    geweke(dependent_run(*CASES[case]), runs)
+def test_geweke_for_the_dependent_buffet(case):
+    geweke(dependent_run(*CASES[case]), 120)
 
 
 def test_geweke_notices_wrong_sticks():
