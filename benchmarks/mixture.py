@@ -1,43 +1,41 @@
-"""Effective samples a second of `Mixture.fit`, beside the R package BNPmix on the same model.
+"""Effective samples a second of `Mixture.fit` with its default sampler, beside the R package BNPmix.
 
-    python benchmarks/mixture.py [--sweeps 40000] [--repeats 3]
+    python benchmarks/mixture.py [--data FOLDER] [--repeats 3] [--only cpp]
 
 Columns are standardized and the concentration is 1. The base is normal-inverse-Wishart with mean 0, mean
 precision 0.1, d + 2 degrees of freedom and scale I/4. A run is one chain less its first quarter, timed
 in CPU seconds on one thread, compilation aside. Each figure is the median over the repeats.
 """
 
-import os
+from _mixture_data import load, parser  # isort: skip  # it limits BLAS to one thread
 
-os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", MKL_NUM_THREADS="1")
-
-import argparse
 import shutil
 import subprocess
 import tempfile
 import time
-from functools import partial
 from pathlib import Path
 
 import arviz
 import numpy as np
+from _timing import print_table
 from scipy import special
 
 import randmeasure as rm
 
-# Data, discount and BNPmix's samplers. Its ICS is left out at discount 0.5, where it misses the posterior.
-WORKLOADS = {
-    "galaxies, DP": (rm.datasets.galaxies, 0.0, ["MAR", "ICS"]),
-    "galaxies, PY 0.5": (rm.datasets.galaxies, 0.5, ["MAR"]),
-    "Old Faithful, DP": (rm.datasets.old_faithful, 0.0, ["MAR", "ICS"]),
-}
+# Data, discount, the faster of BNPmix's samplers, its sweeps, and ours. Its ICS misses the posterior at discount 0.5.
+# Runs on cpp are long because a small cluster of outliers comes and goes only once in about a thousand passes.
+WORKLOADS = [
+    ("galaxies", 0.0, "MAR", 80_000, 80_000),
+    ("galaxies", 0.5, "MAR", 80_000, 80_000),
+    ("Old Faithful", 0.0, "ICS", 80_000, 80_000),
+    ("cpp", 0.0, "ICS", 100_000, 70_000),
+    ("simulated 300×1", 0.0, "ICS", 80_000, 80_000),
+    ("simulated 1000×2", 0.0, "ICS", 60_000, 60_000),
+]
 
 
 def run_randmeasure(x, discount, sweeps, seed):
-    if x.ndim == 1:
-        likelihood = rm.likelihoods.Normal(0, mean_precision=0.1, variance_shape=1.5, variance_scale=0.125)
-    else:
-        likelihood = rm.likelihoods.MultivariateNormal(0, 0.1, x.shape[1] + 2, covariance_scale=0.25)
+    likelihood = rm.likelihoods.MultivariateNormal(0, 0.1, x.shape[1] + 2, covariance_scale=0.25)
     model = rm.Mixture(rm.PitmanYorProcess(1.0, discount), likelihood)
     model.fit(x, draws=1, warmup=0, chains=1)  # compiles, or loads from the cache
     start = time.process_time()
@@ -68,28 +66,29 @@ def figures(labels, seconds):
     return counts.mean(), *(arviz.ess(trace[None], method="mean") / seconds for trace in (counts, entropies))
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--sweeps", type=int, default=40_000)
-    parser.add_argument("--repeats", type=int, default=3)
-    options = parser.parse_args()
+def rows(options):
     with_peer = has_bnpmix()
-    if not with_peer:
-        print("Skipping BNPmix: there is no Rscript on PATH that can load it.")
-    print(f"{'workload':18}{'sampler':13}{'E K':>6}{'ESS/s: K':>10}{'entropy':>9}  randmeasure's ratio to it")
-    for workload, (load, discount, methods) in WORKLOADS.items():
-        x = load()
-        x = (x - x.mean(axis=0)) / x.std(axis=0, ddof=1)
-        runs = {"randmeasure": run_randmeasure}
-        runs |= {f"BNPmix {method}": partial(run_bnpmix, method) for method in methods if with_peer}
-        rates = {}
-        for name, run in runs.items():
-            repeats = [figures(*run(x, discount, options.sweeps, seed)) for seed in range(options.repeats)]
-            mean, *rates[name] = np.median(repeats, axis=0)
-            ratio = " / ".join(f"{value:.1f}×" for value in np.divide(rates["randmeasure"], rates[name]))
-            line = f"{workload:18}{name:13}{mean:6.2f}{rates[name][0]:10.0f}{rates[name][1]:9.0f}"
-            print(line if name == "randmeasure" else f"{line}  {ratio}", flush=True)
+    for name, discount, method, peer_sweeps, sweeps in WORKLOADS:
+        if options.only in name and (x := load(name, options.data)) is not None:
+            ours, theirs = [], []
+            for seed in range(options.repeats):
+                ours.append(figures(*run_randmeasure(x, discount, sweeps, seed)))
+                theirs.append(
+                    figures(*run_bnpmix(method, x, discount, peer_sweeps, seed)) if with_peer else [np.nan] * 3
+                )
+            ours, theirs = np.median(ours, axis=0), np.median(theirs, axis=0)
+            yield [
+                f"{name}, discount {discount:g}",
+                f"{ours[0]:.2f} / {theirs[0]:.2f}",
+                f"{ours[1]:,.0f} / {ours[2]:,.0f}",
+                f"{method} {theirs[1]:,.1f} / {theirs[2]:,.1f}" if with_peer else "no Rscript with BNPmix on PATH",
+                "{:.1f}× / {:.1f}×".format(*(ours / theirs)[1:]),
+            ]
 
 
 if __name__ == "__main__":
-    main()
+    arguments = parser(__doc__)
+    arguments.add_argument("--repeats", type=int, default=3)
+    arguments.add_argument("--only", default="", help="part of the name of a data set")
+    header = ["workload", "E K: ours / BNPmix", "ours: K / entropy", "BNPmix", "ratio"]
+    print_table(header, rows(arguments.parse_args()))

@@ -9,8 +9,6 @@ from scipy import special, stats
 import randmeasure as rm
 from randmeasure.likelihoods import ConjugateLikelihood, MultivariateNormal, Normal, NormalLocation
 
-FALSE_ALARM = 1e-4
-
 
 @attrs.frozen
 class Poisson(ConjugateLikelihood):
@@ -54,6 +52,27 @@ class FlatSticks(rm.StickBreakingProcess):
         return 2.0, 3.0
 
 
+@attrs.frozen
+class Laplace(rm.likelihoods.Likelihood):
+    """A known scale, and a normal prior on the location."""
+
+    scale: float = rm.parameter(above=0)
+    prior_mean: float = rm.parameter()
+    prior_sd: float = rm.parameter(above=0)
+
+    def log_density(self, x, parameters):
+        return -abs(x[0] - parameters[0]) / self.scale - math.log(2 * self.scale)
+
+    def log_prior(self, parameters):
+        return -(((parameters[0] - self.prior_mean) / self.prior_sd) ** 2) / 2 - math.log(self.prior_sd)
+
+    def sample_prior(self, rng):
+        return (rng.normal(self.prior_mean, self.prior_sd),)
+
+    def sample(self, parameters, rng):
+        return rng.laplace(parameters[0], self.scale)
+
+
 def log_pitman_yor(sizes, concentration, discount):
     sizes = [int(size) for size in sizes if size]
     factors = [concentration + k * discount for k in range(1, len(sizes))]
@@ -85,10 +104,17 @@ def log_predictive(likelihood, seen, point):
 
 
 def log_joint(likelihood, block):
+    if isinstance(likelihood, Laplace):
+        locations, step = np.linspace(-12, 12, 24_001, retstep=True)
+        log_prior = stats.norm.logpdf(locations, likelihood.prior_mean, likelihood.prior_sd)
+        return special.logsumexp(
+            log_prior + stats.laplace.logpdf(block, locations, likelihood.scale).sum(axis=0), b=step
+        )
     return sum(log_predictive(likelihood, block[:i], block[i]) for i in range(len(block)))
 
 
-def assert_exact_posterior(fit):
+def assert_exact_posterior(fit, precision=0.04):
     """Hold the frequency of every partition to its probability under SciPy's densities."""
     model = rm.Mixture(fit.process, fit.likelihood)
-    rm.testing.check_fit(fit, rm.testing.exact_posterior(model, fit.data, lambda x: log_joint(fit.likelihood, x)))
+    exact = rm.testing.exact_posterior(model, fit.data, lambda x: log_joint(fit.likelihood, x))
+    rm.testing.check_fit(fit, exact, precision)

@@ -1,5 +1,8 @@
 """Users' classes in compiled code, the interpreted fallback, the disk cache and Ctrl-C."""
 
+import contextlib
+import io
+import math
 import os
 import signal
 import subprocess
@@ -9,7 +12,7 @@ from pathlib import Path
 import attrs
 import numpy as np
 import pytest
-from scipy import stats
+from scipy import special, stats
 
 import randmeasure as rm
 from randmeasure._compiled import Compilable, bind
@@ -53,6 +56,7 @@ def test_a_class_redefined_under_the_same_name_gets_its_own_code():
 def test_a_likelihood_that_numba_rejects_gives_one_warning_and_the_same_draws():
     class Slow(Poisson):
         def log_marginal(self, size, sums):
+            math.log(sums[0] + 1)  # Python refuses some sums that a batch passes and then ignores
             return Poisson.log_marginal(self, size, sums)
 
     def fit(kind):
@@ -67,10 +71,36 @@ def test_a_likelihood_that_numba_rejects_gives_one_warning_and_the_same_draws():
     np.testing.assert_allclose(density, fit(Poisson).density([0, 5]), rtol=1e-12)
 
 
+def test_an_error_in_interpreted_code_reaches_the_caller():
+    class Brittle(Poisson):
+        def log_marginal(self, size, sums):
+            if size > 2:
+                raise KeyError({"size": size})
+            return Poisson.log_marginal(self, size, sums)
+
+    with pytest.warns(RuntimeWarning, match="^Brittle runs interpreted"), pytest.raises(KeyError, match="size"):
+        rm.Mixture(rm.DirichletProcess(1.0), Brittle(1, 1)).fit([1, 1, 1, 1], rng=0)
+
+
+def log_normalizer(shape, rate):
+    return special.gammaln(shape) - shape * np.log(rate)
+
+
+def test_scipys_log_gamma_and_a_users_helper_compile_with_no_warning():
+    class WithHelper(Poisson):
+        def log_marginal(self, size, sums):
+            return (
+                log_normalizer(self.shape + sums[0], self.rate + size) - log_normalizer(self.shape, self.rate) - sums[1]
+            )
+
+    rm.testing.likelihood_checks(WithHelper(2.0, 0.5), [0, 3, 1])[2]()
+
+
 BUILT_IN = """
 import randmeasure as rm
 def fit(likelihood, draws=20):
-    return rm.Mixture(rm.DirichletProcess(1.0), likelihood).fit([0, 1, 1, 3, 8], draws, rng=0).labels.tolist()
+    model = rm.Mixture(rm.DirichletProcess(1.0), likelihood)
+    return model.fit([0, 1, 1, 3, 8], draws, sampler=rm.samplers.CollapsedGibbs(), rng=0).labels.tolist()
 print(fit(rm.likelihoods.NormalLocation()))
 """
 USER = """
@@ -102,6 +132,22 @@ def test_only_built_in_models_are_cached_on_disk(tmp_path):
     assert any("data loaded" in line and "Scan" in line for line in second.splitlines())
     assert files() == saved
     assert second.endswith(first)  # the same seed gives the same draws in a fresh process
+
+
+def test_the_samplers_run_without_compiling():
+    script = """
+import numpy as np, randmeasure as rm
+from randmeasure.likelihoods import *
+x = np.random.default_rng(0).random((9, 3))
+x[0, 0] = x[1, 2] = np.nan
+for likelihood in DiagonalNormal(), Product({(0, 1): MultivariateNormal(), 2: Beta()}):
+    fit = rm.Mixture(rm.DirichletProcess(1.0), likelihood).fit(x, 3, 0, 1, rng=0)
+    print(fit.labels.tolist())
+"""
+    compiled = io.StringIO()
+    with contextlib.redirect_stdout(compiled):
+        exec(script, {})
+    assert output_of(script, NUMBA_DISABLE_JIT="1") == compiled.getvalue()
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX timers")

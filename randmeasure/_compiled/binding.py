@@ -3,6 +3,7 @@
 import functools
 import inspect
 import logging
+import math
 import struct
 import sys
 import threading
@@ -85,8 +86,32 @@ def _pack(part: Compilable, kept: list[Any]) -> tuple[Any, int]:
     return description, kept[-1].ctypes.data
 
 
-def _interpreted(method: Any) -> Any:
-    return np.errstate(all="ignore")(method)  # inf and NaN pass without a warning, as in compiled code
+@attrs.frozen
+class _Forgiving:
+    """Formulas that answer NaN where Python's math would refuse, as they do when compiled."""
+
+    formulas: Any
+
+    def __getattr__(self, name: str) -> Callable[..., Any]:
+        def call(*arguments: Any) -> Any:
+            try:
+                return getattr(self.formulas, name)(*arguments)
+            except (ValueError, ArithmeticError) as error:
+                if isinstance(error, ValueError) and not str(error).startswith(("math domain", "expected a")):
+                    raise
+                return math.nan
+
+        return call
+
+
+def _forgiving(part: Any) -> Any:
+    fields = attrs.asdict(part, recurse=False) if attrs.has(type(part)) else {}
+    changes = {name: _Forgiving(value) for name, value in fields.items() if getattr(value, "holds_formulas", False)}
+    return attrs.evolve(part, **changes) if changes else part
+
+
+def _interpreted(part: Any, name: str) -> Any:
+    return np.errstate(all="ignore")(getattr(_forgiving(part), name))  # inf and NaN pass without a warning
 
 
 class _CallbackError(Exception):
@@ -103,7 +128,7 @@ def bind(method: Function) -> Function:
     description, row = _pack(method.__self__, kept)  # type: ignore[attr-defined]
     compiled = None if numba.config.DISABLE_JIT else _compile(method.__func__, description)  # type: ignore[attr-defined]
     if compiled is None:
-        return cast(Function, _interpreted(method))
+        return cast(Function, _interpreted(method.__self__, method.__name__))  # type: ignore[attr-defined]
 
     def call(*arguments: int, function: Any = compiled[0], kept: Any = kept) -> Any:
         try:
@@ -125,8 +150,8 @@ class _InPython(Compilable):
         return float(self.result[0])
 
 
-def _called_back(method: Callable[..., Any], kept: list[Any]) -> tuple[int, int]:
-    count, function, result = len(inspect.signature(method).parameters), _interpreted(method), np.zeros(1)
+def _called_back(function: Callable[..., Any], kept: list[Any]) -> tuple[int, int]:
+    count, result = len(inspect.signature(function).parameters), np.zeros(1)
 
     def call(*arguments: int) -> int:
         try:
@@ -147,12 +172,12 @@ def link(part: Any, *names: str) -> Any:
     in Python. A list of parts gives a field that can be indexed.
     """
     if numba.config.DISABLE_JIT:
-        return part
+        return list(map(_forgiving, part)) if isinstance(part, list) else _forgiving(part)
     kept: list[Any] = []
     addresses = []
     for each in part if isinstance(part, list) else [part]:
         description, row = _pack(each, kept) if isinstance(each, Compilable) else (None, 0)
         for name in names:
             compiled = description and _compile(getattr(type(each), name), description)
-            addresses.append((compiled[1](), row) if compiled else _called_back(getattr(each, name), kept))
+            addresses.append((compiled[1](), row) if compiled else _called_back(_interpreted(each, name), kept))
     return Link(names, np.array(addresses, dtype=np.int64), kept)

@@ -24,8 +24,8 @@ def _for_numbers(original: Any, replacement: Any) -> Any:
     def function(x: Any) -> Any:
         raise NotImplementedError("it exists only in compiled code")
 
-    @extending.overload(function, jit_options={"forceinline": True})  # type: ignore[untyped-decorator]
-    def choose(x):  # type: ignore[no-untyped-def]  # Numba wants the same signature as the lambdas'
+    @extending.overload(function, jit_options={"forceinline": True})
+    def choose(x):  # type: ignore[no-untyped-def]  # Numba wants the signature of the lambdas
         return (lambda x: replacement(1.0 * x)) if isinstance(x, types.Number) else (lambda x: original(x))
 
     return function

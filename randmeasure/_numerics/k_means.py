@@ -34,15 +34,16 @@ def k_means(points: Floats, count: int, rng: Generator, reweighs: bool = False) 
     If it `reweighs`, standardized columns are measured by their spread within the groups. That finds groups that
     differ in a few columns of many.
     """
-    norms, distances, seeds = (points**2).sum(axis=1), np.full(len(points), 1e100), []
+    norms, distances = (points**2).sum(axis=1), np.full(len(points), 1e100)
+    seeds: list[int] = []
     while len(seeds) < count and distances.sum() > 1e-6:
         drawn = rng.choice(len(points), _CANDIDATES, p=distances / distances.sum())
         trials = np.clip(norms + norms[drawn, None] - 2 * points[drawn] @ points.T, 0, distances).round(9)
         best = trials.sum(axis=1).round(6).argmin()
         seeds, distances = [*seeds, drawn[best]], trials[best]
-    centres, units = points[seeds], 1.0
+    centres, units = points[seeds], np.ones(points.shape[1])
     for _ in range(_ROUNDS * (3 if reweighs else 1)):
         labels = np.unique(nearest(points / units, centres / units), return_inverse=True)[1]
         centres = means_by_label(points, labels)
-        units = spreads_within(points, labels) if reweighs else 1.0
+        units = spreads_within(points, labels) if reweighs else units
     return labels

@@ -19,7 +19,7 @@ _MOST_STEPS_OUT, _MOST_SHRINKS, _MOST_RESTARTS = 8, 200, 1000
 
 @attrs.frozen(eq=False)
 class Workspace(Compilable):
-    """What a sampler shares with the atoms. Threads work on blocks of rows, which do not depend on how many they are."""
+    """What a sampler shares with the atoms. Threads work on blocks of rows, which are the same for any number."""
 
     labels: Ints
     edges: Ints  # of the blocks

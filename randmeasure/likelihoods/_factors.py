@@ -7,7 +7,7 @@ import attrs
 import numpy as np
 
 from randmeasure._compiled import Compilable, bind
-from randmeasure._numerics.lanes import GROUP, TILE
+from randmeasure._numerics.lanes import GROUP, TILE, by_column
 from randmeasure._types import Bools, Floats, Ints
 from randmeasure.likelihoods._atoms import Atoms, ProductAtoms, SlicedAtoms, Workspace, link_atoms
 from randmeasure.likelihoods._data import Column
@@ -26,6 +26,7 @@ class FactorData:
     x: Floats
     is_observed: Bools  # by row
     is_imputed: Bools  # by entry: the gaps in observed rows, whose values are part of a chain's state
+    _columns: dict[bytes, Floats] = attrs.field(factory=dict, init=False)
 
     @classmethod
     def of(cls, factor: Likelihood, data: Floats, places: list[int]) -> Self:
@@ -38,6 +39,18 @@ class FactorData:
             first = x[np.isnan(x).argmin(axis=0), np.arange(len(places))]
             np.copyto(x, np.nan_to_num(first, posinf=np.inf, neginf=-np.inf), where=np.isnan(x))
         return cls(places, entries, x, is_observed, gaps & is_observed[:, None])
+
+    def columns(self, origin: Floats) -> Floats:
+        """`x` less `origin`, by column. Tables and atoms share it, so what the one imputes the other sees."""
+        if origin.tobytes() not in self._columns:
+            self._columns.clear()
+            self._columns[origin.tobytes()] = by_column(self.x, origin)
+        return self._columns[origin.tobytes()]
+
+    def fill(self, places: Ints, values: Floats) -> None:
+        """Set these of `entries`. Tables and atoms that exist must then be built again."""
+        self.entries[places] = values
+        self._columns.clear()
 
 
 def _own(factor: Any, method: str) -> Any:
@@ -127,21 +140,25 @@ class Factorization:
         return np.concatenate([part.x[part.is_imputed] for part in self.data])
 
     def impute(self, values: Floats) -> None:
-        """Set the first of them."""
+        """Set them."""
         for part in self.data:
-            places = np.flatnonzero(part.is_imputed)[: len(values)]
-            part.entries[places], values = values[: len(places)], values[len(places) :]
+            places = np.flatnonzero(part.is_imputed)
+            part.fill(places, values[: len(places)])
+            values = values[len(places) :]
 
     def fill_gaps(self, labels: Ints, rng: np.random.Generator) -> None:
         """Start each of them from a random observed entry of its column, in its cluster if there is one."""
         for part in self.data:
             for j in np.flatnonzero(part.is_imputed.any(axis=0)):
-                gaps, donors = np.flatnonzero(part.is_imputed[:, j]), np.flatnonzero(part.is_observed & ~part.is_imputed[:, j])
+                gaps, donors = (
+                    np.flatnonzero(part.is_imputed[:, j]),
+                    np.flatnonzero(part.is_observed & ~part.is_imputed[:, j]),
+                )
                 donors = donors[np.argsort(labels[donors], kind="stable")]
                 low, high = (np.searchsorted(labels[donors], labels[gaps], side) for side in ("left", "right"))
                 if len(donors):
                     places = rng.integers(np.where(low < high, low, 0), np.where(low < high, high, len(donors)))
-                    part.x[gaps, j] = part.x[donors[places], j]
+                    part.fill(gaps * len(part.places) + j, part.x[donors[places], j])
 
     def completed(self) -> Floats:
         """The data with those values in place, and NaN where a factor is missing."""
@@ -183,7 +200,7 @@ class Factorization:
         """A table with so many slots, not yet cleared."""
         batch = Batch.allocate(capacity)
         tables = [
-            _own(factor, "_table")(batch, part.x) if factor.is_conjugate else FixedTable(batch, factor, part.x, own)
+            _own(factor, "_table")(batch, part) if factor.is_conjugate else FixedTable(batch, factor, part.x, own)
             for factor, part, _, own in self._each(parameters)
         ]
         if self._is_plain:

@@ -12,7 +12,7 @@ import numpy as np
 
 from randmeasure._compile import inlined
 from randmeasure._limits import require_memory
-from randmeasure._numerics.lanes import GROUP, aligned_zeros, by_column, group, padded, tile
+from randmeasure._numerics.lanes import GROUP, aligned_zeros, group, padded, tile
 from randmeasure._numerics.mirror import next_gamma
 from randmeasure._types import Bools, Floats, Ints
 from randmeasure.likelihoods._atoms import EMPTY, MIRRORED, Atoms, Workspace
@@ -34,7 +34,7 @@ def factor_in_place(matrix: Floats, size: int) -> None:
 
 @attrs.frozen(eq=False)
 class GaussianAtoms(Atoms):
-    """Sums are taken about one row of each cluster, so that a narrow cluster far from the prior mean keeps its digits."""
+    """Sums are taken about one row of each cluster, so that a narrow one far from the prior mean keeps its digits."""
 
     axes: Any
     entries: Floats  # the data, row by row, with GROUP to spare at the end
@@ -56,9 +56,9 @@ class GaussianAtoms(Atoms):
     @classmethod
     def allocate(cls, work: Workspace, data: Any, mean: Floats, precision: float, dof: float, scale: Floats) -> "Atoms":
         """Atoms for the `FactorData` of a likelihood with this prior."""
-        (n, d), (blocks, capacity, _) = data.x.shape, work.scores.shape
+        d, (blocks, capacity, _) = len(mean), work.scores.shape
         require_memory(8.0 * capacity * d * d, f"storing {capacity} clusters in {d} dimensions")
-        columns = by_column(data.x, mean)
+        columns = data.columns(mean)
         sums = np.zeros((blocks, capacity), dtype=np.int64), aligned_zeros(blocks, capacity, d + 2, padded(d))
         atoms = np.zeros((capacity, d, d)), np.zeros((capacity, d)), np.zeros(capacity)
         scratch = np.zeros((d, d)), np.zeros(d), np.zeros(d)
@@ -83,8 +83,8 @@ class GaussianAtoms(Atoms):
 
     def collect(self, block: int, count: int) -> None:
         d, entries, sizes = len(self.axes), self.entries, self.sizes[block]
-        for slot in range(count):
-            sizes[slot] = 0
+        for cluster in range(count):
+            sizes[cluster] = 0
         for row in range(self.work.edges[block], self.work.edges[block + 1]):
             if not self.is_observed[row]:
                 continue
@@ -193,6 +193,7 @@ class _IncompleteAtoms(GaussianAtoms):
                             value -= triangle[k, later] * values[later]
                         values[k] = value / triangle[k, k]
                         self.entries[row * d + j] = self.prior_mean[j] + values[k]
+                        self.columns[j, row] = self.entries[row * d + j] - self.prior_mean[j]
 
     def _orthogonalize(self, block: int, row: int, slot: int) -> int:
         """Gram–Schmidt on R's missing columns and then Rx − b, with 0 for what is missing. Returns how many are."""

@@ -19,7 +19,7 @@ from scipy import special
 from randmeasure._compiled import Compilable
 from randmeasure._limits import require_memory
 from randmeasure._numerics.elementary import log1p
-from randmeasure._numerics.lanes import GROUP, aligned_zeros, by_column, group, where
+from randmeasure._numerics.lanes import GROUP, aligned_zeros, group, where
 from randmeasure._types import Floats, Ints
 from randmeasure.likelihoods._table import LEAST_REMAINDER, Batch, ClusterTable
 
@@ -105,14 +105,14 @@ class StudentTable(ClusterTable):
     log_growth: Floats  # log |Ψ| / |Ψ₀|
 
     @classmethod
-    def allocate(cls, batch: Batch, x: Floats, mean: Floats, precision: float, dof: float, scale: Floats) -> Self:
-        """A table for clusters of the rows of `x`."""
-        (n, d), capacity = x.shape, len(batch.scores)
+    def allocate(cls, batch: Batch, data: Any, mean: Floats, precision: float, dof: float, scale: Floats) -> Self:
+        """A table for clusters of the rows of a `FactorData`."""
+        (n, d), capacity = data.x.shape, len(batch.scores)
         factored, inverse_kappas = Factored.allocate(scale, capacity), 1 / (precision + np.arange(n + 2))
         log_constants = log_gamma_ratios(dof, d, n) - d / 2 * np.log1p(inverse_kappas[:-1])
         log_constants += np.log(factored.prior_inverse_diagonal).sum() / 2
         slots = np.zeros(capacity, dtype=np.int64), np.zeros((capacity, d)), np.zeros(capacity)
-        return cls(batch, by_column(x, mean), precision, dof, log_constants, inverse_kappas, factored, *slots)
+        return cls(batch, data.columns(mean), precision, dof, log_constants, inverse_kappas, factored, *slots)
 
     def clear(self, slot: int) -> None:
         self.scale.clear(slot)

@@ -235,8 +235,8 @@ class ConjugateLikelihood(Likelihood, abc.ABC):
     def _is_outside(self, x: Floats) -> Bools:
         return np.concatenate([~np.isfinite(statistics).all(axis=1) for _, statistics in self._batches(x)])
 
-    def _table(self, batch: Batch, x: Floats) -> ClusterTable:
-        statistics = self._checked_statistics(x)
+    def _table(self, batch: Batch, data: Any) -> ClusterTable:
+        statistics = self._checked_statistics(data.x)
         # Compiled code does not check indices, so a wrong one has to show itself here.
         value = self.log_marginal(1, statistics[0].copy())
         if np.ndim(value) != 0 or value is None:

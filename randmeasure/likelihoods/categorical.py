@@ -57,7 +57,8 @@ class Categorical(ConjugateLikelihood):
         return attrs.evolve(filled, pseudocounts=one_for_each_column(filled, "pseudocounts", len(self.categories)))
 
     def statistics(self, x: Floats) -> Floats:
-        return np.asarray(x == np.arange(len(self.categories)), dtype=np.float64)
+        is_each = x == np.arange(len(self.categories))
+        return np.where(is_each.any(axis=1, keepdims=True), is_each, np.nan)
 
     def log_marginal(self, size: int, sums: Floats) -> float:
         return log_dirichlet_marginal(self.pseudocounts, sums)
@@ -93,9 +94,9 @@ class Categorical(ConjugateLikelihood):
     def _is_outside(self, x: Floats) -> Bools:
         return np.zeros(len(x), dtype=bool)
 
-    def _table(self, batch: Batch, x: Floats) -> ClusterTable:
+    def _table(self, batch: Batch, data: Any) -> ClusterTable:
         pseudocounts, counts = np.array(self.pseudocounts), np.zeros((len(batch.scores), len(self.categories)))
-        codes = by_column(x)[0].astype(np.int64)
+        codes = by_column(data.x)[0].astype(np.int64)
         return _CountTable(batch, codes, pseudocounts, pseudocounts.sum(), counts, np.zeros(len(batch.scores)))
 
     def _atoms(self, work: Workspace, data: Any) -> Atoms:

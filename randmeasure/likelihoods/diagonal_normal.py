@@ -3,8 +3,6 @@
 from typing import Any, Self
 
 import attrs
-import numpy as np
-from numpy.random import Generator
 
 from randmeasure._parameters import POSITIVE, REAL, parameter
 from randmeasure._types import Floats
@@ -42,13 +40,6 @@ class DiagonalNormal(Likelihood):
         used = [normal.for_data(x[:, places]) for normal, places in self._factors(x.shape[1])]
         means, scales = [each.prior_mean for each in used], [each.variance_scale for each in used]
         return attrs.evolve(self, prior_mean=means, variance_scale=scales)
-
-    def sample_prior(self, rng: Generator) -> Floats:
-        """Each column's mean and variance, in turn."""
-        return np.ravel([normal.sample_prior(rng) for normal, _ in self._factors(len(self.prior_mean))])
-
-    def sample(self, parameters: Floats, rng: Generator) -> Floats:
-        return rng.normal(parameters[::2], np.sqrt(parameters[1::2]))
 
     def _factors(self, width: int) -> list[tuple[Any, list[int]]]:
         means, scales = (one_for_each_column(self, name, width) for name in ("prior_mean", "variance_scale"))

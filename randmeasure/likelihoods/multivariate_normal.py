@@ -148,8 +148,8 @@ class MultivariateNormal(ConjugateLikelihood):
     def _is_outside(self, x: Floats) -> Bools:
         return np.asarray((np.abs(x - self.prior_mean) > 1e154).any(axis=1))  # where a square does not fit a float
 
-    def _table(self, batch: Batch, x: Floats) -> StudentTable:
-        return StudentTable.allocate(batch, x, *self._prior)
+    def _table(self, batch: Batch, data: Any) -> StudentTable:
+        return StudentTable.allocate(batch, data, *self._prior)
 
     def _atoms(self, work: Workspace, data: Any) -> Atoms:
         return GaussianAtoms.allocate(work, data, *self._prior)

@@ -122,8 +122,8 @@ class Normal(ConjugateLikelihood):
         scale = np.array([[2 * self.variance_scale]])
         return np.array([self.prior_mean]), self.mean_precision, 2 * self.variance_shape, scale
 
-    def _table(self, batch: Batch, x: Floats) -> StudentTable:
-        return StudentTable.allocate(batch, x, *self._prior)
+    def _table(self, batch: Batch, data: Any) -> StudentTable:
+        return StudentTable.allocate(batch, data, *self._prior)
 
     def _atoms(self, work: Workspace, data: Any) -> Atoms:
         return GaussianAtoms.allocate(work, data, *self._prior)

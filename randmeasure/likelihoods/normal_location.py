@@ -1,7 +1,7 @@
 """Normal clusters on the line that share one known standard deviation."""
 
 import math
-from typing import Self
+from typing import Any, Self
 
 import attrs
 import numpy as np
@@ -67,8 +67,8 @@ class NormalLocation(ConjugateLikelihood):
     def sample(self, parameters: Floats, rng: Generator) -> float:
         return float(rng.normal(parameters[0], self.sd))
 
-    def _table(self, batch: Batch, x: Floats) -> ClusterTable:
-        points, log_peak = by_column(x, self.prior_mean)[0] / self.sd, -math.log(math.tau) / 2 - math.log(self.sd)
+    def _table(self, batch: Batch, data: Any) -> ClusterTable:
+        points, log_peak = by_column(data.x, self.prior_mean)[0] / self.sd, -math.log(math.tau) / 2 - math.log(self.sd)
         return _LocationTable(
             batch, points, (self.sd / self.prior_sd) ** 2, log_peak, *np.zeros((2, len(batch.scores)))
         )

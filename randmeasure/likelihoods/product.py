@@ -6,7 +6,6 @@ from typing import Any, Self
 
 import attrs
 import numpy as np
-from numpy.random import Generator
 
 from randmeasure._types import Floats
 from randmeasure.likelihoods._data import Column, position_of
@@ -48,7 +47,7 @@ class Product(Likelihood):
         if len(keys) != len(parts):
             raise ValueError(f"columns must have an entry for each of the {len(parts)} parts, got {columns!r}")
         groups = tuple(tuple(key) if isinstance(key, list | tuple) else (key,) for key in keys)
-        self.__attrs_init__(tuple(parts), groups)  # type: ignore[attr-defined]
+        self.__attrs_init__(tuple(parts), groups)
 
     @property
     def is_conjugate(self) -> bool:
@@ -57,19 +56,6 @@ class Product(Likelihood):
     def for_data(self, x: Floats) -> Self:
         pairs = zip(self.parts, self.columns, strict=True)
         return attrs.evolve(self, parts=[part.for_data(x[:, places]) for part, places in pairs])
-
-    def sample_prior(self, rng: Generator) -> list[Any]:
-        """Each part's parameters."""
-        return [part.sample_prior(rng) for part in self.parts]
-
-    def sample(self, parameters: Any, rng: Generator) -> Floats:
-        row = np.empty(sum(map(len, self.columns)))
-        for part, places, own in zip(self.parts, self.columns, parameters, strict=True):
-            row[list(places)] = part.sample(own, rng)
-        return row
-
-    def _defines(self, method: str) -> bool:
-        return method in ("sample", "sample_prior") and all(part._defines(method) for part in self.parts)
 
     def _for_columns(self, columns: list[Column]) -> Self:
         groups = [[position_of(key, columns, "parts") for key in keys] for keys in self.columns]
@@ -84,7 +70,10 @@ class Product(Likelihood):
     def _encode(self, columns: list[Column]) -> Floats:
         data = np.empty((len(columns[0].values), len(columns)))
         for part, places in zip(self.parts, self.columns, strict=True):
-            data[:, places] = part._encode([columns[j] for j in places])
+            encoded = part._encode([columns[j] for j in places])
+            if encoded.shape[1] != len(places):
+                raise ValueError(f"within a Product, {part!r} takes {encoded.shape[1]} columns, got {len(places)}")
+            data[:, places] = encoded
         return data
 
     def _factors(self, width: int) -> list[tuple[Any, list[int]]]:

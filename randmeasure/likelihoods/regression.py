@@ -68,7 +68,7 @@ class LinearRegression(ConjugateLikelihood):
             covariate_mean=np.delete(centre, place),
             covariate_sd=np.delete(spread, place),
         )
-        vectors = {name: one_for_each_column(used, name, x.shape[1] - 1) for name in ("covariate_mean", "covariate_sd")}
+        vectors: dict[str, Any] = {name: one_for_each_column(used, name, x.shape[1] - 1) for name in ("covariate_mean", "covariate_sd")}
         return attrs.evolve(used, response=place, **vectors)
 
     def _points(self, x: Floats) -> Floats:
@@ -134,11 +134,11 @@ class LinearRegression(ConjugateLikelihood):
     def _is_missing(self, x: Floats) -> Bools:
         return np.asarray(np.isnan(x[:, self.response]))
 
-    def _table(self, batch: Batch, x: Floats) -> ClusterTable:
-        points, dof = self._points(x), 2 * self.variance_shape
+    def _table(self, batch: Batch, data: Any) -> ClusterTable:
+        points, dof = self._points(data.x), 2 * self.variance_shape
         gram = Factored.allocate(self._gram(np.zeros(points.shape[1] ** 2)), len(batch.scores))
         sizes = np.zeros(len(batch.scores), dtype=np.int64)
-        return _RegressionTable(batch, by_column(points), dof, log_gamma_ratios(dof, 1, len(x)), gram, sizes)
+        return _RegressionTable(batch, by_column(points), dof, log_gamma_ratios(dof, 1, len(data.x)), gram, sizes)
 
 
 @attrs.frozen(eq=False)

@@ -8,6 +8,7 @@ from randmeasure.processes import PartitionProcess
 from randmeasure.samplers import AuxiliaryGibbs, CollapsedGibbs, Sampler, Slice, SplitMerge
 from randmeasure.samplers._priors import GibbsPrior, prior_for
 
+_MOST_SMALL_ROWS = 1500  # beyond which a scan of all the rows is a slow way to reach the outliers
 _MOST_COLUMNS = 4  # beyond which an atom drawn from the prior seldom fits any row
 _HIGHEST_DISCOUNT = 0.3  # beyond which most clusters are so small that their own parameters hold them in place
 _MOST_NEW_WEIGHT = 30.0  # beyond which the empty atoms are most of the work
@@ -28,7 +29,8 @@ def default_sampler(process: PartitionProcess, factors: Factorization) -> Sample
     if not factors.likelihood.is_conjugate:
         return Slice() + AuxiliaryGibbs().every(16 if is_large else 1) if suits_slice else AuxiliaryGibbs()
     if suits_slice and is_large:
-        return Slice() + SplitMerge(2) + CollapsedGibbs().every(100)
+        return Slice() + SplitMerge(4).every(8) + CollapsedGibbs().every(50)
     if suits_slice and d <= _MOST_COLUMNS:
-        return Slice(scans=5) + (CollapsedGibbs() + SplitMerge(20)).every(16)
-    return CollapsedGibbs(scans=2) + SplitMerge(20).every(16 if d <= _MOST_COLUMNS else 2)
+        usual = Slice(5) if n <= _MOST_SMALL_ROWS else Slice(6, births=2) + CollapsedGibbs(0, outliers=n // 7)
+        return usual + (CollapsedGibbs() + SplitMerge(10)).every(16)
+    return CollapsedGibbs(3 if n <= _MOST_SMALL_ROWS and d <= _MOST_COLUMNS else 1) + SplitMerge(10).every(8)

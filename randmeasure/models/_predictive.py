@@ -117,7 +117,7 @@ def _log_density(fit: Any, x: Floats, kept: Bools) -> Floats:
         for start in range(0, len(x), block):
             accumulate(start, min(start + block, len(x)), used)
     # Given a latent U the weights sum to 1 only on average, and this makes the density integrate to 1 exactly.
-    return log_sums[: len(x)] - math.log(mass)
+    return np.asarray(log_sums[: len(x)] - math.log(mass))
 
 
 def _batched(items: Iterator[Any], size: int) -> Iterator[list[Any]]:

@@ -16,7 +16,7 @@ from randmeasure.likelihoods import Likelihood
 from randmeasure.likelihoods._data import standardized
 from randmeasure.likelihoods._factors import Factorization, cluster_sums
 from randmeasure.processes import PartitionProcess
-from randmeasure.samplers._priors import LatentPrior, prior_for
+from randmeasure.samplers._priors import prior_for
 
 _MOST_RANDOM_CLUSTERS, _MOST_PIECES = 20, 64
 _MOST_ROWS_TO_CUT, _MOST_ROWS_TO_JOIN = 8192, 65536
@@ -26,8 +26,7 @@ _MOST_EASY_ROWS, _MOST_EASY_COLUMNS = 2000, 4  # up to which samplers soon forge
 def starting_labels(process: PartitionProcess, likelihood: Likelihood, x: Floats, init: Any, rng: Generator) -> Ints:
     """Labels that use each of 0, ..., K − 1 and that the process allows."""
     for labels in _candidates(likelihood, x, init, rng):
-        prior, sizes = prior_for(process, len(x)), np.bincount(labels)
-        if isinstance(prior, LatentPrior) or prior.log_prob(sizes, np.arange(len(sizes))) > -math.inf:
+        if prior_for(process, len(x)).allows(sizes := np.bincount(labels)):
             return labels
     raise ValueError(
         f"the starting partition, with block sizes {sizes}, is impossible under {process!r}. "
@@ -67,7 +66,11 @@ def _cut_and_joined(likelihood: Likelihood, x: Floats, rng: Generator) -> Ints:
     """Cut the data into too many pieces by k-means in two ways, and keep the best partition into unions of pieces."""
     points, order = standardized(x), rng.permutation(len(x))
     cut, joined = order[:_MOST_ROWS_TO_CUT], order[:_MOST_ROWS_TO_JOIN]
-    count, factors, results = min(math.ceil(math.sqrt(len(x))), _MOST_PIECES), Factorization.of(likelihood, x[joined]), []
+    count, factors, results = (
+        min(math.ceil(math.sqrt(len(x))), _MOST_PIECES),
+        Factorization.of(likelihood, x[joined]),
+        [],
+    )
     for reweighs in (False, True)[: 1 + (x.shape[1] > _MOST_EASY_COLUMNS)]:
         labels = k_means(points[cut], count, rng, reweighs)
         centres = means_by_label(points[cut], labels)
@@ -80,7 +83,7 @@ def _cut_and_joined(likelihood: Likelihood, x: Floats, rng: Generator) -> Ints:
 
 
 def _best_unions(factors: Factorization, pieces: Ints, count: int) -> tuple[float, Ints]:
-    """Join the best pair of groups again and again. Returns the best log posterior on the way, and each piece's group."""
+    """Keep joining the best pair of groups. Returns the best log posterior on the way, and each piece's group."""
     sizes = np.bincount(pieces, minlength=count)
     sums = [cluster_sums(*pair, pieces, count) for pair in zip(factors.factors, factors.data, strict=True)]
 
@@ -92,7 +95,7 @@ def _best_unions(factors: Factorization, pieces: Ints, count: int) -> tuple[floa
             total += factor.log_marginal(size, statistics[list(members)].sum(axis=0)) if size else 0.0
         return total
 
-    path = [[(piece,) for piece in range(count)]]
+    path: list[list[tuple[int, ...]]] = [[(piece,) for piece in range(count)]]
     while len(path[-1]) > 1:
         a, b = max(itertools.combinations(path[-1], 2), key=lambda p: score(p[0] + p[1]) - score(p[0]) - score(p[1]))
         path.append([*(each for each in path[-1] if each not in (a, b)), a + b])

@@ -104,6 +104,10 @@ class MixtureFit:
     def _likelihood_varies(self) -> bool:
         return not all(each.is_of_process for each in self._hyperpriors)
 
+    @property
+    def _has_names(self) -> bool:
+        return self.columns != tuple(range(len(self.columns)))
+
     def _draws(self) -> Iterator[Draw]:
         """The draws whose labels are kept, chain by chain."""
         summaries, details, start, nothing = self._traces.summaries, self._traces.details, 0, np.zeros(0)
@@ -124,13 +128,14 @@ class MixtureFit:
     def _columns_of(self, x: Any) -> list[Column]:
         """New observations, with their columns in the order of those that were fitted."""
         d, is_censored = self.data.shape[1], isinstance(self.likelihood, Censored)
+        if d > 1 and np.ndim(x) == 1 and set(getattr(x, "keys", list)()) == set(self.columns) and self._has_names:
+            x = x.to_frame().T  # a row of a DataFrame
         is_one_row = np.ndim(x) == 0 or (np.shape(x) == (d,) and d > 1 and not is_censored)
         columns = as_columns([np.ravel(np.asarray(x, dtype=object)).tolist()] if is_one_row else x)
         labels = [column.label for column in columns]
         if is_censored and len(columns) == 1:
             return columns
-        has_names = hasattr(x, "columns") and self.columns != tuple(range(len(self.columns)))
-        if has_names and labels != list(self.columns):
+        if hasattr(x, "columns") and self._has_names and labels != list(self.columns):
             if set(labels) != set(self.columns) or not len(labels) == len(set(labels)) == len(self.columns):
                 raise ValueError(f"x must have the columns that were fitted, {list(self.columns)}, got {labels}")
             return [columns[labels.index(name)] for name in self.columns]

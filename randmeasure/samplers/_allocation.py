@@ -23,6 +23,7 @@ from randmeasure.samplers._choice import NO_CHOICE, Choice, is_accepted
 from randmeasure.samplers._clusters import Clusters
 from randmeasure.samplers.chain import Chain
 
+Pair = tuple[Floats, Floats]
 BOTH, WEIGH, CHOOSE, REDRAW = range(4)  # the last is for labels that births and deaths have left behind
 _FEWEST_ROWS_A_THREAD = 10_000
 
@@ -62,13 +63,8 @@ class Blocks(Compilable):
                     self._choose(block, start, length, place, used, stage != REDRAW)
 
     def _weigh(self, block: int, start: int, length: int, place: int, used: int) -> None:
-        scores, log_units, rows, top, total = (
-            self.work.scores[block],
-            self.log_units[block],
-            tile(place),
-            -math.inf,
-            0.0,
-        )
+        scores, log_units = self.work.scores[block], self.log_units[block]
+        rows, top, total = tile(place), -math.inf, 0.0
         self.atoms.score(block, start, length, 0, used)
         for slot in range(used):
             if self.log_weights[slot] > -math.inf:
@@ -143,8 +139,8 @@ class Together(Compilable):
     proposed_sizes: Ints
 
     @classmethod
-    def of(cls, chain: Chain, weights: Floats, proposed: Ints, sizes: Ints, threads: int | None, births: int) -> Self:
-        """For the atoms whose weights, and the logs of those, are the rows of `weights`."""
+    def of(cls, chain: Chain, weights: Pair, proposed: Ints, sizes: Ints, threads: int | None, births: int) -> Self:
+        """For the atoms with these weights and log weights."""
         (atoms, work), n = chain.atoms, len(chain.data)
         counts, rows = np.zeros(work.scores.shape[:2], dtype=np.int64), -(-n // TILE) * TILE if births else TILE
         densities, (log_units, totals) = aligned_zeros(*counts.shape, rows), aligned_zeros(2, len(counts), rows)
@@ -173,7 +169,7 @@ class Together(Compilable):
         self.runner.allocate(used, 0, 1, stage)
         for block in range(len(blocks.sizes)):
             if blocks.failures[block] >= 0:
-                return -1.0 - blocks.failures[block]
+                return float(-1 - blocks.failures[block])
             for slot in range(used):
                 self.proposed_sizes[slot] += blocks.sizes[block, slot]
         return float(used)

@@ -49,7 +49,7 @@ class Births(Compilable):
             mortal = 0
             for slot in range(used):
                 self.mortal[mortal] = slot
-                mortal += low <= jumps[slot] <= high
+                mortal += low <= jumps[slot] <= high and self.log_weights[slot] > -math.inf
             if rng.random() < 0.5:
                 slot, change = count, low * math.exp(reach * rng.random())
                 while slot < used and self.log_weights[slot] > -math.inf:
@@ -64,9 +64,9 @@ class Births(Compilable):
             if rng.random() < odds * self._likelihood_ratio(slot, change):
                 for start in range(0, self.n, TILE):
                     self.totals[tile(start)] += change * self.densities[slot][tile(start)]
-                jumps[slot], used = max(change, 0.0), max(used, slot + 1)
-                self.log_weights[slot] = np.log(jumps[slot])
-                has_moved = True
+                # A dead atom keeps its jump, as the sweep may yet be rejected.
+                jumps[slot], self.log_weights[slot] = abs(change), math.log(change) if change > 0 else -math.inf
+                used, has_moved = max(used, slot + 1), True
         return float(used * has_moved)
 
     def _draw(self, slot: int) -> None:

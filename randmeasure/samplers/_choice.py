@@ -29,7 +29,7 @@ def is_accepted(uniform: Any, own: Any, others: Any, proposed: Any) -> Any:
 
 @attrs.frozen(eq=False)
 class Choice(Compilable):
-    """Options with log weights ``log_priors + scores``, which must be −inf from the last option to the end of its group."""
+    """Options with log weights ``log_priors + scores``, padded to a whole group with −inf."""
 
     log_priors: Floats
     scores: Floats

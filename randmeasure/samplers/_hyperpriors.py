@@ -144,7 +144,7 @@ class Hyperprior:
             entries, log_slopes = self.line.value(np.array(positions))
             entries = entries if self.law.is_diffuse else np.round(entries)
             trials = np.repeat(value[None], len(entries), axis=0)
-            trials[(slice(None), *entry)] = trials[(slice(None), *entry[::-1])] = entries
+            trials[..., *entry] = trials[..., *entry[::-1]] = entries
             log_priors = self._log_densities(entries if self.law.is_real else trials, log_slopes)
             floor = next(log_priors) + math.log1p(-uniforms[-1])
             for trial, log_prior in zip(trials[1:], log_priors, strict=True):

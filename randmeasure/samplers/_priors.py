@@ -45,6 +45,10 @@ class Prior(abc.ABC):
         """Whether `weights` are only those of a nearby Gibbs-type process."""
         return False
 
+    def allows(self, sizes: Ints) -> bool:
+        """Whether a partition with these sizes is possible."""
+        return self.log_prob(sizes, np.arange(len(sizes))) > -math.inf
+
     def log_correction(self, before: list[int], after: list[int]) -> float:
         """The log of the factor by which they are wrong about the odds of two lists of sizes."""
         return 0.0
@@ -85,6 +89,9 @@ class GibbsPrior(Prior):
         log_new[: len(others)] = self._gibbs.log_v_step(self.n, others) if len(others) else 0.0
         return self._gibbs.discount, log_new
 
+    def allows(self, sizes: Ints) -> bool:
+        return bool(np.isfinite(self.weights(len(sizes) - 1)[1]).all())
+
     def log_prob(self, sizes: Ints, sticks: Ints) -> float:
         log_v = float(self._gibbs._log_v(self.n, len(sizes)))
         return log_v + _log_blocks(sizes.tolist(), self._gibbs.discount)
@@ -111,6 +118,9 @@ class LatentPrior(Prior):
     @property
     def is_corrected(self) -> bool:
         return self._remember("corrected", lambda: self.process.gibbs_form is None)  # type: ignore[no-any-return]
+
+    def allows(self, sizes: Ints) -> bool:
+        return True
 
     def _log_rates(self, orders: list[int], point: float) -> list[float]:
         known = self._remember(point, dict)
@@ -142,7 +152,7 @@ class LatentPrior(Prior):
         changes.subtract(before)
         sizes = [size for size, change in changes.items() if change]
         rates = zip(sizes, self._log_rates(sizes, *self.latent), strict=True)
-        return sum(changes[size] * (rate - log_new - _log_blocks([size], discount)) for size, rate in rates)  # type: ignore[no-any-return]
+        return sum(changes[size] * (rate - log_new - _log_blocks([size], discount)) for size, rate in rates)
 
     def start(self, sizes: Ints, rng: Generator) -> None:
         log_u = self.process._given(np.arange(len(sizes)), sizes).sample_log_latent(rng=rng)
@@ -249,7 +259,7 @@ class StickPrior(Prior):
         return np.append(log_weights[sticks], np.logaddexp.reduce(np.delete(log_weights, sticks)))
 
 
-def log_stick_moment(a: Floats, b: Floats, taken: Floats, passed: Floats) -> Floats:
+def log_stick_moment(a: Floats, b: Floats, taken: Any, passed: Any) -> Floats:
     """log E[V^taken (1 − V)^passed] for V ~ Beta(a, b), which is 1 at b = 0."""
     with np.errstate(invalid="ignore"):
         moments = special.betaln(a + taken, b + passed) - special.betaln(a, b)

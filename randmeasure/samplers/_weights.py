@@ -48,8 +48,12 @@ class Jumps(Compilable):
             count -= 1
         lower = count - 1 if count > 1 and log_new[count + 1] == -math.inf else count
         step = log_new[lower + 1] - log_new[lower]
-        shape = 1 / min(max(abs(math.expm1(step)), 1e-6), 1e3)
+        shape = 1 / min(max(abs(math.expm1(step)), 1e-9), 1e3)
         return shape, log_new[count] - math.log(shape)
+
+    def _log_density(self, log_rate: float, count: int) -> float:
+        shape, log_scale = self._law_of_rate(count)
+        return shape * (log_rate - log_scale) - math.exp(log_rate - log_scale) - math.lgamma(shape)
 
     def draw(self, how: int) -> float:
         """Set the log weights."""
@@ -102,9 +106,7 @@ class Jumps(Compilable):
         for others in range(min(count, proposed_count), max(count, proposed_count)):
             log_ratio += self.seating.log_new[others] - log_rate
         log_ratio = log_ratio if proposed_count > count else -log_ratio
-        for each, sign in ((proposed_count, 1), (count, -1)):
-            shape, log_scale = self._law_of_rate(each)
-            log_ratio += sign * (shape * (log_rate - log_scale) - math.exp(log_rate - log_scale) - math.lgamma(shape))
+        log_ratio += self._log_density(log_rate, proposed_count) - self._log_density(log_rate, count)
         if self.seating.is_corrected and log_ratio > -math.inf:
             log_ratio += self.seating.correction.of_proposal()
         return float(log_ratio)

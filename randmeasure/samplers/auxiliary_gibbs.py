@@ -32,7 +32,7 @@ class _Scan(Compilable):
 
     @classmethod
     def of(cls, chain: Chain, auxiliaries: int) -> Self:
-        (atoms, work), choice = chain.atoms, Choice.among(*np.zeros((2, chain.capacity)), chain.rng)
+        (atoms, work), choice = chain.atoms, Choice.among(np.zeros(chain.capacity), np.zeros(chain.capacity), chain.rng)
         return cls(chain.partition, atoms, len(work.scores), work.scores[0], chain.seating, choice, auxiliaries)
 
     def run(self, start: int, stop: int) -> int:

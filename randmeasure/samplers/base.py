@@ -56,7 +56,7 @@ class Sampler(abc.ABC):
 
 def count_field(default: int, minimum: int = 1) -> Any:
     """Declare a setting that is a whole number."""
-    converter = attrs.Converter(lambda value, field: as_count(value, field.name, minimum), takes_field=True)
+    converter: Any = attrs.Converter(lambda value, field: as_count(value, field.name, minimum), takes_field=True)
     return attrs.field(default=default, converter=converter)
 
 

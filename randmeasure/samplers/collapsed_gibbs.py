@@ -9,7 +9,9 @@ import numpy as np
 from randmeasure._compiled import Compilable
 from randmeasure._numerics.elementary import exp_of_negative
 from randmeasure._numerics.lanes import GROUP, aligned_zeros, first_true, group, maximum, positions, where
+from randmeasure._numerics.variates import draw_from_cumulative
 from randmeasure._types import Floats, Ints
+from randmeasure.likelihoods._data import standardized
 from randmeasure.samplers._choice import NO_CHOICE, is_accepted
 from randmeasure.samplers._clusters import REBUILD_EVERY, Clusters
 from randmeasure.samplers._seating import Seating
@@ -17,6 +19,11 @@ from randmeasure.samplers.base import Sampler, count_field, require_conjugate
 from randmeasure.samplers.chain import Chain
 
 _STAYS = -2
+
+
+def _clusters(chain: Chain) -> Clusters:
+    chain.partition.table_life[0] = 0
+    return Clusters.of(chain.labels, chain.partition.sizes, chain.factors.table(chain.capacity))
 
 
 @attrs.frozen(eq=False)
@@ -38,14 +45,15 @@ class _Scan(Compilable):
     own_weights: Floats
     own_sizes: Floats
     choices: Floats
+    chances: Floats  # running totals, if rows are drawn at random; empty if they are taken in turn
 
     @classmethod
-    def of(cls, chain: Chain) -> Self:
+    def of(cls, chain: Chain, chances: Floats) -> Self:
         partition = chain.partition
-        clusters = Clusters.of(partition.labels, partition.sizes, chain.factors.table(chain.capacity))
-        scratch = *aligned_zeros(2, chain.capacity, GROUP), aligned_zeros(2, GROUP), *aligned_zeros(3, GROUP)
-        partition.table_life[0] = 0
-        return cls(clusters, partition.count, partition.table_life, chain.seating, chain.rng, *scratch)
+        clusters = chain.built("clusters", _clusters)
+        (weights, totals), (own_weights, own_sizes, choices) = aligned_zeros(2, chain.capacity, GROUP), aligned_zeros(3, GROUP)
+        scratch = weights, totals, aligned_zeros(2, GROUP), own_weights, own_sizes, choices
+        return cls(clusters, partition.count, partition.table_life, chain.seating, chain.rng, *scratch, chances)
 
     def run(self, start: int, stop: int) -> int:
         clusters, labels, sizes = self.clusters, self.clusters.labels, self.clusters.sizes
@@ -55,7 +63,9 @@ class _Scan(Compilable):
         self.table_life[0] -= stop - start
         visit, first, used, needs_mending = start, start % len(labels), self.count[0], False
         while visit < stop and used + GROUP < len(sizes):
-            length = 1 if needs_mending else min(GROUP, len(labels) - first, stop - visit)
+            if len(self.chances) and not needs_mending:
+                first = draw_from_cumulative(self.chances, self.rng)
+            length = 1 if needs_mending or len(self.chances) else min(GROUP, len(labels) - first, stop - visit)
             done = self._visit(first, length, used, needs_mending)
             if done == 0 and needs_mending:
                 return -1 - first
@@ -143,6 +153,14 @@ class _Scan(Compilable):
                 table.clear(slot)
 
 
+def _in_turn(chain: Chain) -> _Scan:
+    return _Scan.of(chain, np.zeros(0))
+
+
+def _at_outliers(chain: Chain) -> _Scan:
+    return _Scan.of(chain, np.cumsum(1 + (standardized(chain.data) ** 2).mean(axis=1) ** 3))
+
+
 @attrs.frozen
 class CollapsedGibbs(Sampler):
     """Update each observation's label in turn, for any process with an EPPF and any conjugate likelihood.
@@ -155,6 +173,9 @@ class CollapsedGibbs(Sampler):
     ----------
     scans : int
         Passes over the data in each sweep.
+    outliers : int
+        Further updates in each sweep, of rows drawn in proportion to 1 + r⁶, where r is a row's root mean square in
+        standard units. A few outlying rows can decide whether a small cluster exists, and are slow to leave together.
 
     Examples
     --------
@@ -163,11 +184,14 @@ class CollapsedGibbs(Sampler):
     (4, 10, 3)
     """
 
-    scans: int = count_field(1)
+    scans: int = count_field(1, minimum=0)
+    outliers: int = count_field(0, minimum=0)
 
     def init(self, chain: Chain) -> None:
         require_conjugate(self, chain)
         chain.seating  # noqa: B018
 
     def step(self, chain: Chain) -> None:
-        chain.run(_Scan, _Scan.of, self.scans * len(chain.data))
+        chain.run(_in_turn, _in_turn, self.scans * len(chain.data))
+        if self.outliers:
+            chain.run(_at_outliers, _at_outliers, self.outliers)

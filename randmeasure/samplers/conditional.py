@@ -48,8 +48,8 @@ class _Sweep(Compilable):
             for slot in range(used):
                 count += sizes[slot] > 0
             # Far from equilibrium a sweep changes K so much that it could be rejected for ever.
-            threshold = -math.inf if self.is_warmup[0] else -self.rng.standard_exponential()
-            is_accepted = self.weights.log_ratio(count) > threshold
+            threshold = -self.rng.standard_exponential()
+            is_accepted = self.weights.log_ratio(count) > (-math.inf if self.is_warmup[0] else threshold)
             for row in range(len(partition.labels) if is_accepted else 0):
                 partition.labels[row] = self.proposed[row]
             for slot in range(used):
@@ -99,7 +99,7 @@ class _Conditional(Sampler):
 
     def _sweep(self, chain: Chain) -> _Sweep:
         self._require_room(chain, chain.pending[1:].sum(), 1)  # what a sweep has asked for
-        partition, n, both = chain.partition, len(chain.data), np.zeros((2, chain.capacity))
+        partition, n, both = chain.partition, len(chain.data), (np.zeros(chain.capacity), np.zeros(chain.capacity))
         (level, tolerance), proposed = self._cut(), aligned_zeros(n + TILE).view(np.int64)
         births = self._births(chain) if chain.prior.has_eppf and chain.factors.has_atoms else 0
         weights: Any
@@ -155,6 +155,9 @@ class Slice(_Conditional):
         By default one for each core, given 10,000 rows each. The draws do not depend on it.
     level : float
         The slice, in units of 1/n of the mass. A lower one offers more empty atoms.
+    births : int
+        Proposals in each scan to add or remove an atom with the labels integrated out. They are made for a process
+        with an EPPF and up to 16,383 rows, as they keep every row's density under every atom.
 
     Examples
     --------
@@ -163,14 +166,14 @@ class Slice(_Conditional):
     (4, 10, 3)
     """
 
-    level: float = parameter(above=0, at_most=1, default=0.1)
-    births: int = count_field(5, minimum=0)
+    level: float = parameter(above=0, at_most=1, default=0.3)
+    births: int = count_field(6, minimum=0)
 
     def _births(self, chain: Chain) -> int:
         return self.births if len(chain.atoms[1].scores) == 1 else 0
 
     def _cut(self) -> tuple[float, float]:
-        return self.level, self.level
+        return self.level, self.level / 3
 
 
 @attrs.frozen

@@ -9,7 +9,6 @@ import numpy as np
 from randmeasure._compiled import Compilable
 from randmeasure._numerics.variates import draw_index
 from randmeasure._types import Floats, Ints
-from randmeasure.likelihoods._data import standardized
 from randmeasure.likelihoods._table import link_table
 from randmeasure.samplers._clusters import Partition
 from randmeasure.samplers._seating import Seating
@@ -27,30 +26,27 @@ class _Moves(Compilable):
     scores: Floats
     seating: Seating
     rng: np.random.Generator
-    usual_size: float
-    oddities: Floats  # by row: outliers are the likeliest founders of a new cluster
     members: Ints
     sides: Ints
 
     @classmethod
     def of(cls, chain: Chain) -> Self:
-        n, table = len(chain.data), chain.factors.table(_MERGED + 1)
-        oddities, scratch = 1 + (standardized(chain.data) ** 2).mean(axis=1) ** 2, np.zeros((2, n + 1), dtype=np.int64)
-        parts = chain.partition, link_table(table), table.batch.scores, chain.seating, chain.rng
-        return cls(*parts, max(8.0, n / 8), oddities, *scratch)
+        table, scratch = chain.factors.table(_MERGED + 1), np.zeros((2, len(chain.data) + 2), dtype=np.int64)
+        return cls(chain.partition, link_table(table), table.batch.scores, chain.seating, chain.rng, *scratch)
 
     def run(self, start: int, stop: int) -> int:
-        sizes = self.partition.sizes
+        sizes, n, rng = self.partition.sizes, len(self.partition.labels), self.rng
         for move in range(start, stop):
             count = self.partition.count[0]
             if count == len(sizes):
                 return move
-            first, is_split = draw_index(count, self.rng), self.rng.random() < 0.5
+            first, is_split = draw_index(count, rng), rng.random() < 0.5
             if sizes[first] > 1 if is_split else count > 1:
-                second = count if is_split else (first + 1 + draw_index(count - 1, self.rng)) % count
-                # The chance of going on is the same both ways, and gives clusters of all sizes a like share of time.
-                if self.rng.random() * (sizes[first] + sizes[second]) < self.usual_size:
-                    self._propose(first, second, is_split)
+                second = count if is_split else (first + 1 + draw_index(count - 1, rng)) % count
+                # The chance of going on is the same both ways, and keeps large clusters from taking all the time.
+                merged_count = count - (not is_split)
+                if rng.random() * (sizes[first] + sizes[second]) < 8 + 2 * n / merged_count:
+                    self._propose(first, second, is_split, merged_count)
         return stop
 
     def _list(self, slot: int, start: int) -> None:
@@ -60,23 +56,12 @@ class _Moves(Compilable):
             self.members[start] = row
             start, row = start + (self.partition.labels[row] == slot), row + 1
 
-    def _odd_one(self, count: int) -> int:
-        """A place among the first `count` members, drawn by oddity."""
-        remaining = 0.0
-        for place in range(count):
-            remaining += self.oddities[self.members[place]]
-        remaining *= self.rng.random()
-        for place in range(count):
-            remaining -= self.oddities[self.members[place]]
-            if remaining < 0:
-                return place
-        return count - 1
-
-    def _propose(self, first: int, second: int, is_split: bool) -> None:
+    def _propose(self, first: int, second: int, is_split: bool, merged_count: int) -> None:
         """Seat the rows of both slots in random order: at random for a split, and as they are for a merge.
 
-        `running` is the log odds of the split state, over its chance of being proposed, for the rows so far. A merge
-        is given up once that passes a threshold. Splits pay the same factor, which keeps the move reversible.
+        The first row founds the second part, and the next the first. `running` is the log odds of the split state,
+        over its chance of being proposed, for the rows so far. A merge is given up once that passes a threshold.
+        Splits pay the same factor, which keeps the move reversible.
         """
         labels, sizes, log_join, rng = self.partition.labels, self.partition.sizes, self.seating.log_join, self.rng
         members, scores, total = self.members, self.scores[:, 0], sizes[first] + sizes[second]
@@ -85,13 +70,11 @@ class _Moves(Compilable):
         for slot in range(_MERGED + 1):
             self.table.clear(slot)
 
-        merged_count = self.partition.count[0] - (not is_split)
         threshold, running, highest, left, right = rng.standard_exponential(), 0.0, 0.0, 0, 0
-        oddity = right_oddity = 0.0
         for seated in range(total):
-            # The first row founds the second part, and the next the first. In a merge they come from those clusters.
+            # In a merge the founders come from the two clusters.
             low = sizes[second] if seated == 1 and not is_split else seated
-            place = low + draw_index(total - low, rng) if seated else self._odd_one(sizes[second] or total)
+            place = low + draw_index((sizes[second] if seated == 0 and not is_split else total) - low, rng)
             members[seated], members[place] = members[place], members[seated]
             row, side = members[seated], 1
             if seated:
@@ -108,10 +91,9 @@ class _Moves(Compilable):
             self.table.change(side, row, 1)
             self.table.change(_MERGED, row, 1)
             self.sides[seated], left, right = side, left + 1 - side, right + side
-            oddity, right_oddity = oddity + self.oddities[row], right_oddity + side * self.oddities[row]
 
         # The chance of choosing this merge and its founders, over that of choosing this split and the same.
-        log_odds = running + math.log((total - 1) * oddity / ((merged_count + 1) * left * right_oddity))
+        log_odds = running + math.log(total * (total - 1) / ((merged_count + 1) * left * right))
         log_ratio = log_odds + min(0.0, _PATIENCE - highest) if is_split else -log_odds
         after = (left, right) if is_split else (total, 0)
         if log_ratio > -threshold and self.seating.accepts(sizes[first], sizes[second], after[0], after[1]):

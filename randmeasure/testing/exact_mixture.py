@@ -9,7 +9,6 @@ import numpy as np
 from scipy import special, stats
 
 from randmeasure._types import Floats, Ints
-from randmeasure.likelihoods import ConjugateLikelihood
 from randmeasure.models import Mixture, MixtureFit
 from randmeasure.testing.enumeration import set_partitions
 
@@ -75,11 +74,13 @@ def exact_posterior(model: Mixture, x: Any, log_marginal: Callable[[Floats], flo
     >>> round(rm.testing.exact_posterior(model, [-1, 0, 3]).log_evidence, 6)
     -6.93292
     """
+    if model.hyperpriors:
+        raise ValueError("model must have no hyperpriors, which this does not integrate out; use geweke_test")
     likelihood, data = model._read(x)
     if log_marginal is None:
-        if not isinstance(likelihood, ConjugateLikelihood):
+        if not likelihood.is_conjugate:
             raise TypeError(f"log_marginal must be given for a likelihood that is not conjugate, as {likelihood!r} is")
-        log_marginal = likelihood.log_evidence
+        log_marginal = likelihood._log_evidence
     partitions, bits = set_partitions(len(data)), 1 << np.arange(len(data))
     by_subset = np.array([0.0] + [log_marginal(data[(subset & bits) > 0]) for subset in range(1, 2 ** len(data))])
     logs = sum(by_subset[(partitions == label) @ bits] for label in range(len(data)))

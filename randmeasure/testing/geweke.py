@@ -5,6 +5,8 @@ drawing the data afresh. So no statistic of the state and the data may change in
 take the place of one long one, which makes the test's level independent of how fast the sampler mixes.
 """
 
+import types
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -12,9 +14,11 @@ from numpy.random import Generator
 from scipy import stats
 
 from randmeasure._arguments import as_count, as_generator
-from randmeasure._types import Floats, Seed
+from randmeasure._types import Floats, Ints, Seed
 from randmeasure.models import Mixture
 from randmeasure.samplers import Chain, Sampler
+from randmeasure.samplers._hyperpriors import Hyperprior
+from randmeasure.samplers._priors import EppfPrior, StickPrior, prior_for
 from randmeasure.testing.exact_mixture import FALSE_ALARM
 
 _ROUNDS, _SWEEPS = 2, 3
@@ -22,33 +26,88 @@ _ROUNDS, _SWEEPS = 2, 3
 
 def _statistics(chain: Chain) -> dict[str, float]:
     sizes, together = chain.sizes, chain.labels[:, None] == chain.labels
-    ranks = stats.rankdata(chain.data, axis=0)
-    gaps = np.abs(ranks[:, None] - ranks).sum(axis=-1)
-    return {
+    x = np.nan_to_num(chain.factors.completed(), posinf=0.0, neginf=0.0)
+    gaps = np.abs(x[:, None] - x).sum(axis=-1)
+    values = {
         "the number of clusters": len(sizes),
         "the largest size": sizes.max(),
         "the size of the first row's cluster": together[0].sum(),
         "the size of the last row's cluster": together[-1].sum(),
-        "the spread within clusters": (together * (gaps - gaps.mean())).sum(),
+        "the spread within clusters": (together * (gaps - gaps.mean())).sum() / (gaps.mean() or 1.0),
     }
+    numbers = {"the first row's parameter": chain.parameters[chain.labels[0]], "imputed entry": chain.factors.imputed}
+    numbers |= {each.name: np.ravel(each.value_in(chain)) for each in chain.hyperpriors}
+    values |= {f"{name} {place}": value for name, vector in numbers.items() for place, value in enumerate(vector)}
+    if chain.hyperpriors:
+        values["the partition's probability"] = chain.prior.log_prob(sizes, chain.sticks)
+    if chain.parameters.size or not all(each.is_of_process for each in chain.hyperpriors):
+        values["the data's density"] = chain.factors.log_joint(chain.labels, len(sizes), chain.parameters)
+    return values
 
 
-def _changes(model: Mixture, sampler: Sampler, n: int, rng: Generator) -> dict[str, float]:
-    likelihood, labels = model.likelihood, model.process.sample_partition(n, rng=rng)
-    changes: dict[str, float] = {}
+def _draw_hyperparameters(parts: Any, hyperpriors: tuple[Hyperprior, ...], rng: Generator) -> Any:
+    for _ in range(10_000):
+        drawn = types.SimpleNamespace(**vars(parts))
+        try:
+            for each in hyperpriors:
+                shape = np.shape(each.value_in(parts))
+                each.set_in(drawn, np.reshape(each.law.sample(None if each.law.event_shape else shape, rng=rng), shape))
+        except ValueError:  # a hyperprior is taken given that its value is allowed
+            continue
+        return drawn
+    raise ValueError(f"the hyperpriors seldom draw values that {parts.process!r} and {parts.likelihood!r} allow")
+
+
+def _draw_partition(process: Any, n: int, rng: Generator) -> tuple[Ints, Ints]:
+    """The labels, and each cluster's stick."""
+    prior = prior_for(process, n)
+    if not isinstance(prior, StickPrior):
+        return (labels := process.sample_partition(n, rng=rng)), np.arange(labels.max() + 1)
+    chosen, stick = np.full(n, -1), 0
+    while (chosen < 0).any():
+        a, b = (shapes[-1] for shapes in prior.shapes(stick + 1))
+        chosen[(chosen < 0) & (rng.random(n) < (rng.beta(a, b) if b else 1.0))] = stick
+        stick += 1
+    sticks, labels = np.unique(chosen, return_inverse=True)
+    return labels, sticks
+
+
+def _draw_data(likelihood: Any, width: int, labels: Ints, rng: Generator) -> tuple[Floats, Floats]:
+    """The rows, and the parameters that a chain keeps."""
+    x, kept = np.empty((len(labels), width)), [np.empty((labels.max() + 1, 0))]
+    for factor, places in likelihood._factors(width):
+        parameters = np.array([factor.sample_prior(rng) for _ in kept[0]], dtype=float)
+        x[:, places] = [np.atleast_1d(factor.sample(parameters[label], rng)) for label in labels]
+        kept += [] if factor.is_conjugate else [parameters]
+    return x, np.hstack(kept)
+
+
+def _run(parts: Any, hyperpriors: Any, sampler: Sampler, shape: Any, observe: Any, rng: Generator) -> list[Any]:
+    """The statistics before and after the sweeps of each round."""
+    parts, results = _draw_hyperparameters(parts, hyperpriors, rng), []
+    labels, sticks = _draw_partition(parts.process, shape[0], rng)
     for _ in range(_ROUNDS):
-        parameters = [likelihood.sample_prior(rng) for _ in range(labels.max() + 1)]
-        x = np.array([np.atleast_1d(likelihood.sample(parameters[label], rng)) for label in labels], dtype=float)
-        chain = Chain(model.process, likelihood, x, labels, rng)
+        x, parameters = _draw_data(parts.likelihood, shape[1], labels, rng)
+        parts = chain = Chain(parts.process, parts.likelihood, observe(x.copy()), labels, rng, hyperpriors)
+        chain.parameters[:], chain.sticks[:] = parameters, sticks
+        chain.factors.impute(np.concatenate([x[:, part.places][part.is_imputed] for part in chain.factors.data]))
+        if isinstance(chain.prior, EppfPrior):
+            chain.prior.latent = (0.0, 0.0)  # moves that were tuned to the start would not leave its law as it was
         sampler.init(chain)
-        before = _statistics(chain)
+        results.append(_statistics(chain))
         for _ in range(_SWEEPS):
             sampler.step(chain)
             chain.finish_sweep()
-        for name, value in _statistics(chain).items():
-            changes[name] = changes.get(name, 0.0) + value - before[name]
-        labels = chain.labels
-    return changes
+        results.append(_statistics(chain))
+        labels, sticks = chain.labels, chain.sticks
+    return results
+
+
+def rank_changes(name: str, values: Any) -> dict[str, Floats]:
+    """For independent rows of (before, after, before, ...): bounded measures of a change in centre and spread."""
+    ranks = stats.rankdata(values).reshape(np.shape(values)) / np.size(values) - 0.5
+    measures = {name: ranks, f"the variability of {name}": np.abs(ranks)}
+    return {key: (each[:, 1::2] - each[:, ::2]).sum(axis=1) for key, each in measures.items()}
 
 
 def require_mean_zero(samples: dict[str, Any], message: str) -> None:
@@ -61,7 +120,15 @@ def require_mean_zero(samples: dict[str, Any], message: str) -> None:
             raise AssertionError(message.format(name=name, score=f"{score:+.1f}"))
 
 
-def geweke_test(model: Mixture, sampler: Sampler, n: int = 5, runs: int = 1000, rng: Seed = 0) -> None:
+def geweke_test(
+    model: Mixture,
+    sampler: Sampler,
+    n: int = 5,
+    runs: int = 1000,
+    x: Any = None,
+    observe: Callable[[Floats], Floats] | None = None,
+    rng: Seed = 0,
+) -> None:
     """Raise AssertionError if `sampler` does not preserve the joint law of the model's state and its data.
 
     It needs no exact posterior. A right sampler fails about once in 100,000 times.
@@ -69,10 +136,14 @@ def geweke_test(model: Mixture, sampler: Sampler, n: int = 5, runs: int = 1000, 
     Parameters
     ----------
     model : Mixture
-        Its likelihood must have every argument given, and define `sample_prior` and `sample`.
+        Its likelihood must define `sample_prior` and `sample`. Any hyperpriors are tested too.
     sampler : Sampler
     n, runs : int
         The observations in a run, and the number of independent runs.
+    x : array_like, optional
+        Example data, which set the columns and the likelihood's defaults. Without them it must need neither.
+    observe : callable, optional
+        What is seen of simulated data, such as the same array with NaN in some entries.
     rng : int or Generator
 
     Examples
@@ -81,6 +152,12 @@ def geweke_test(model: Mixture, sampler: Sampler, n: int = 5, runs: int = 1000, 
     >>> rm.testing.geweke_test(model, rm.samplers.CollapsedGibbs(), runs=100)
     """
     n, runs, generator = as_count(n, "n", 1), as_count(runs, "runs", 30), as_generator(rng)
-    changes = [_changes(model, sampler, n, generator) for _ in range(runs)]
-    samples = {name: [run[name] for run in changes] for name in changes[0]}
+    likelihood, example = model._read(x) if x is not None else (model.likelihood, None)
+    first = likelihood.sample(likelihood.sample_prior(generator), generator) if example is None else example[0]
+    process, likelihood, hyperpriors = model._with_hyperpriors(likelihood)
+    setting = types.SimpleNamespace(process=process, likelihood=likelihood), hyperpriors, sampler, (n, np.size(first))
+    results = [_run(*setting, observe or np.asarray, generator) for _ in range(runs)]
+    samples: dict[str, Floats] = {}
+    for name in results[0][0]:
+        samples |= rank_changes(name, [[each[name] for each in run] for run in results])
     require_mean_zero(samples, f"with {n} observations, sweeps move {{name}} by {{score}} standard errors")

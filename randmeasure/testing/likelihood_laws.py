@@ -8,17 +8,17 @@ from typing import Any
 
 import numpy as np
 from numpy.random import Generator
-from scipy import integrate
+from scipy import integrate, special, stats
 
 from randmeasure._arguments import as_generator
+from randmeasure._compiled import bind
 from randmeasure._types import Floats, Seed
-from randmeasure.likelihoods import ConjugateLikelihood, Likelihood
+from randmeasure.likelihoods import Likelihood
+from randmeasure.likelihoods._factors import Factorization
 from randmeasure.models import Mixture
 from randmeasure.processes import DirichletProcess
-from randmeasure.samplers import CollapsedGibbs
-from randmeasure.testing._assertions import assert_equal
 from randmeasure.testing.checks import Check, run_checks
-from randmeasure.testing.geweke import require_mean_zero
+from randmeasure.testing.geweke import rank_changes, require_mean_zero
 
 _DRAWS = 2000
 _MOST_ROWS = 6
@@ -55,54 +55,155 @@ def _total_over_line(density: Callable[[float], float], x: Floats) -> float:
     return float(sum(integrate.quad(density, *ends, full_output=True)[0] for ends in itertools.pairwise(edges)))
 
 
+def _require_total_of_one(log_density: Callable[[float], float], x: Floats, case: str) -> None:
+    """Over the line, or over the integers if the example data are whole numbers."""
+    is_whole, totals = (x == np.round(x)).all() and np.ptp(x) < 2**14, []
+    for route in [_total_over_integers] * int(is_whole) + [_total_over_line]:
+        totals.append(route(lambda value: math.exp(min(log_density(value), 700)), x))
+        if abs(totals[-1] - 1) < 1e-3:
+            return
+    raise AssertionError(f"{case} its total is {totals[0]:.6g}, not 1")
+
+
 def predictive_is_a_density(likelihood: Any, x: Floats) -> None:
     """Given a few rows of a cluster, the ratio of marginals sums or integrates to 1 over the next."""
 
-    def density(seen: Floats, log_seen: float, value: float) -> float:
-        return math.exp(min(likelihood.log_evidence(np.append(seen, value)) - log_seen, 700))
+    def log_ratio(seen: Floats, log_seen: float, value: float) -> float:
+        return float(likelihood._log_evidence(np.append(seen, value)[:, None]) - log_seen)
 
-    is_whole = (x == np.round(x)).all() and np.ptp(x) < 2**14
     for seen in (x[:0], x[:1], x[:3]):
-        routes = [_total_over_integers] * int(is_whole) + [_total_over_line]
-        totals = []
-        for route in routes:
-            totals.append(route(functools.partial(density, seen, likelihood.log_evidence(seen)), x))
-            if abs(totals[-1] - 1) < 1e-3:
-                break
-        else:
-            raise AssertionError(f"after the observations {seen[:, 0].tolist()} its total is {totals[0]:.6g}, not 1")
+        log_density = functools.partial(log_ratio, seen, likelihood._log_evidence(seen))
+        _require_total_of_one(log_density, x, f"after the observations {seen[:, 0].tolist()}")
 
 
-def sampler_sees_the_marginal(likelihood: Any, x: Floats) -> None:
-    """The compiled predictive density, which samplers use, is the ratio of marginals that Python computes."""
-    for n in range(1, len(x) + 1):
-        fit = Mixture(DirichletProcess(1.0), likelihood).fit(x[:n], 1, 0, 1, CollapsedGibbs(), init=1, rng=0)
-        blocks = [x[:n][fit.labels[0, 0] == label] for label in range(fit.num_clusters[0, 0] + 1)]
-        ratios = [likelihood.log_evidence([*block, x[-1]]) - likelihood.log_evidence(block) for block in blocks]
-        log_weights = np.log([max(len(block), 1) / (n + 1) for block in blocks])
-        assert_equal(np.exp(fit.log_density(x[-1:])[0] - np.logaddexp.reduce(log_weights + ratios)), 1.0, rtol=1e-7)
+def _log_or_nothing(method: Callable[..., float], *arguments: Any) -> float:
+    """What compiled code would take a density to be where Python's math refuses it."""
+    try:
+        with np.errstate(all="ignore"):
+            return float(np.nan_to_num(method(*arguments), nan=-np.inf, neginf=-np.inf))
+    except (ValueError, ArithmeticError):
+        return -math.inf
+
+
+def density_is_normalized(likelihood: Any, x: Floats, rng: Seed) -> None:
+    """The density sums or integrates to 1, at the prior's draw that best fits the first row."""
+    generator = as_generator(rng)
+    draws = [np.array(likelihood.sample_prior(generator)) for _ in range(20)]
+    best = max(draws, key=lambda parameters: _log_or_nothing(likelihood.log_density, x[0], parameters))
+    case = f"at the parameters {best.tolist()}"
+    _require_total_of_one(lambda value: _log_or_nothing(likelihood.log_density, np.array([value]), best), x, case)
+
+
+def sampler_sees_the_formulas(likelihood: Any, x: Floats, rng: Seed) -> None:
+    """Compiled code gives each row the density that Python does, in a cluster of the first few and without itself."""
+    factors = Factorization.of(likelihood, x)
+    parameters = factors.draw_parameters(as_generator(rng))[None] if factors.num_parameters else None
+    table = factors.table(1, parameters)
+    clear, change, score = bind(table.clear), bind(table.change), bind(table.score)
+    clear(0)
+    for size in range(len(x)):
+        table.batch.owns[:size] = 0
+        score(0, 0, 1, 1)
+        for row, found in enumerate(table.batch.scores[0, : len(x)]):
+            others = np.delete(x[:size], [row] if row < size else [], axis=0)
+            if parameters is None:
+                expected = likelihood._log_evidence(np.vstack([others, x[row]])) - likelihood._log_evidence(others)
+            else:
+                expected = _log_or_nothing(likelihood.log_density, x[row], parameters[0])
+            is_declined = row < size and math.isnan(found)  # the sampler then finds it without subtracting
+            if not is_declined and not np.isclose(found, expected, rtol=1e-7, atol=1e-7):
+                raise AssertionError(f"row {x[row]} beside {others.tolist()} scores {found}, not {expected}")
+        change(0, size, 1)
+
+
+def _odds_laws(log_odds: Any) -> tuple[Floats, Floats]:
+    """From the log odds L against the law that each draw came from: the chance of error, and a term of mean 0.
+
+    E[h(L) / (1 + exp(−L))] = 0 for any odd h, over draws from two laws in equal shares.
+    """
+    errors = special.expit(np.nan_to_num(log_odds))
+    return errors, errors * np.tanh(np.nan_to_num(log_odds))
+
+
+def _require_calibrated(first: Any, second: Any, subject: str) -> None:
+    """For the log odds against their own law of independent draws from each of two laws."""
+    (errors, terms), (other_errors, other_terms) = _odds_laws(first), _odds_laws(second)
+    samples = {"the calibration of the odds": terms + other_terms, "the balance of errors": errors - other_errors}
+    require_mean_zero(samples, f"between {subject}, {{name}} is off by {{score}} standard errors")
+
+
+def draws_follow_the_density(likelihood: Any, rng: Seed) -> None:
+    """The density tells the draws of two clusters apart with calibrated odds."""
+    generator, log_odds = as_generator(rng), []
+    for _ in range(_DRAWS):
+        pair = sorted((np.array(likelihood.sample_prior(generator)) for _ in range(2)), key=tuple)
+        rows = [_simulate(likelihood, parameters, 1, generator)[0] for parameters in pair]
+        logs = [[_log_or_nothing(likelihood.log_density, row, parameters) for parameters in pair] for row in rows]
+        log_odds.append((logs[0][1] - logs[0][0], logs[1][0] - logs[1][1]))
+    _require_calibrated([odds[0] for odds in log_odds], [odds[1] for odds in log_odds], "two clusters")
+
+
+def prior_draws_follow_log_prior(likelihood: Any, rng: Seed) -> None:
+    """Metropolis steps under `log_prior` leave the law of `sample_prior` as it was."""
+    generator = as_generator(rng)
+    starts = np.array([likelihood.sample_prior(generator) for _ in range(_DRAWS)], dtype=float)
+    ends, spreads = starts.copy(), stats.iqr(starts, axis=0)
+    for state in ends:
+        current = _log_or_nothing(likelihood.log_prior, state)
+        for step, threshold in zip(
+            spreads * generator.normal(size=(8, len(state))), generator.exponential(size=8), strict=True
+        ):
+            if (value := _log_or_nothing(likelihood.log_prior, state + step)) > current - threshold:
+                state += step
+                current = value
+    samples: dict[str, Floats] = {}
+    for j in range(len(spreads)):
+        samples |= rank_changes(f"parameter {j}", np.column_stack([starts[:, j], ends[:, j]]))
+    require_mean_zero(samples, "steps under log_prior move {name} by {score} standard errors")
+
+
+def posterior_draws_follow_bayes_rule(likelihood: Any, x: Floats, rng: Seed) -> None:
+    """One more row reweights the posterior by its density over its predictive density."""
+    generator, statistics = as_generator(rng), likelihood._checked_statistics(x)
+    for size in range(min(len(x), 3)):
+        log_predictive = likelihood._log_evidence(x[: size + 1]) - likelihood._log_evidence(x[:size])
+        draws = (
+            [likelihood.sample_posterior(m, statistics[:m].sum(axis=0), generator) for _ in range(_DRAWS // 2)]
+            for m in (size, size + 1)
+        )
+        before, after = (
+            np.array([_log_or_nothing(likelihood.log_density, x[size], np.array(d)) for d in each]) for each in draws
+        )
+        _require_calibrated(
+            before - log_predictive, log_predictive - after, f"the posteriors after {size} and {size + 1} rows"
+        )
 
 
 def marginal_matches_draws(likelihood: Any, rng: Seed) -> None:
-    """The marginal tells pairs drawn from one cluster from pairs drawn from two, with calibrated odds.
-
-    If L is the log odds against the law that a pair came from, E[h(L) / (1 + exp(−L))] = 0 for any odd h.
-    """
+    """The marginal tells pairs drawn from one cluster from pairs drawn from two, with calibrated odds."""
     generator, log_odds = as_generator(rng), []
     for _ in range(_DRAWS // 2):
         first, second = (_simulate(likelihood, likelihood.sample_prior(generator), 2, generator) for _ in range(2))
-        for sign, pair in ((1, first), (-1, np.array([first[0], second[0]])), (-1, np.array([first[1], second[1]]))):
-            apart = likelihood.log_evidence(pair[:1]) + likelihood.log_evidence(pair[1:])
-            log_odds.append(sign * (apart - likelihood.log_evidence(pair)))
-    together, apart, also_apart = np.reshape(log_odds, (-1, 3)).T
-    with np.errstate(over="ignore"):
-        terms = [np.tanh(odds) / (1 + np.exp(-odds)) for odds in (together, apart, also_apart)]
-        errors = [1 / (1 + np.exp(-odds)) for odds in (together, apart, also_apart)]
-    samples = {
-        "the calibration of its odds": terms[0] + (terms[1] + terms[2]) / 2,
-        "the balance of its errors": errors[0] - (errors[1] + errors[2]) / 2,
-    }
-    require_mean_zero(samples, "for pairs of observations, {name} is off by {score} standard errors")
+        for pair in (first, np.array([first[0], second[0]])):
+            apart = likelihood._log_evidence(pair[:1]) + likelihood._log_evidence(pair[1:])
+            log_odds.append(apart - likelihood._log_evidence(pair))
+    _require_calibrated(log_odds[::2], np.negative(log_odds[1::2]), "pairs from one cluster and from two")
+
+
+def _factor_checks(likelihood: Any, x: Floats, rng: Seed) -> list[tuple[Any, ...]]:
+    has, is_conjugate, is_line = likelihood._defines, likelihood.is_conjugate, x.shape[1] == 1
+    has_density = has("log_density") and has("sample_prior")
+    laws = [
+        (is_conjugate, statistics_are_of_one_row, x),
+        (is_conjugate and is_line, predictive_is_a_density, x),
+        (not is_conjugate and is_line, density_is_normalized, x, rng),
+        (True, sampler_sees_the_formulas, x, rng),
+        (is_conjugate and has("sample_prior") and has("sample"), marginal_matches_draws, rng),
+        (has_density and has("sample"), draws_follow_the_density, rng),
+        (has("log_prior") and has("sample_prior"), prior_draws_follow_log_prior, rng),
+        (is_conjugate and has("log_density") and has("sample_posterior"), posterior_draws_follow_bayes_rule, x, rng),
+    ]
+    return [tuple(law) for applies, *law in laws if applies]
 
 
 def likelihood_checks(likelihood: Likelihood, x: Any = None, rng: Seed = 0) -> list[Check]:
@@ -113,21 +214,19 @@ def likelihood_checks(likelihood: Likelihood, x: Any = None, rng: Seed = 0) -> l
     >>> rm.testing.likelihood_checks(rm.likelihoods.Normal(), [0.5, 1.2, 4.0])[:2]
     [statistics_are_of_one_row, predictive_is_a_density]
     """
-    can_draw = likelihood._defines("sample_prior") and likelihood._defines("sample")
     if x is None:
-        if not can_draw:
+        if not (likelihood._defines("sample_prior") and likelihood._defines("sample")):
             raise TypeError(f"x must be a few example observations, as {likelihood!r} has no sample_prior and sample")
         generator = as_generator(rng)
-        x = _simulate(likelihood, likelihood.sample_prior(generator), _MOST_ROWS, generator)
-    likelihood, data = Mixture(DirichletProcess(1.0), likelihood)._read(x)
-    data, is_conjugate = data[:_MOST_ROWS], isinstance(likelihood, ConjugateLikelihood)
-    laws: list[tuple[bool, Any, Any]] = [
-        (is_conjugate, statistics_are_of_one_row, data),
-        (is_conjugate and data.shape[1] == 1, predictive_is_a_density, data),
-        (is_conjugate, sampler_sees_the_marginal, data),
-        (is_conjugate and can_draw, marginal_matches_draws, rng),
-    ]
-    return [Check(law.__name__, functools.partial(law, likelihood, case)) for applies, law, case in laws if applies]
+        data = _simulate(likelihood, likelihood.sample_prior(generator), _MOST_ROWS, generator)
+    else:
+        likelihood, data = Mixture(DirichletProcess(1.0), likelihood)._read(x)
+    checks, factors = [], likelihood._factors(data.shape[1])
+    for factor, places in factors:
+        rows, suffix = data[:, places], f"{places}" * (len(factors) > 1)
+        laws = _factor_checks(factor, rows[~np.isnan(rows).any(axis=1)][:_MOST_ROWS], rng)
+        checks += [Check(law.__name__ + suffix, functools.partial(law, factor, *case)) for law, *case in laws]
+    return checks
 
 
 def check_likelihood(likelihood: Likelihood, x: Any = None, rng: Seed = 0) -> None:

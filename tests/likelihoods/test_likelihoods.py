@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from randmeasure.likelihoods import ConjugateLikelihood, MultivariateNormal, Normal, NormalLocation
-from tests.mixtures import Poisson, log_joint, log_predictive
+from randmeasure.likelihoods import MultivariateNormal, Normal, NormalLocation
+from tests.mixtures import Poisson, log_joint
 
 RNG = np.random.default_rng(0)
 SCALE = np.array([[2.0, 0.6, -0.3], [0.6, 1.0, 0.2], [-0.3, 0.2, 0.5]])
@@ -24,27 +24,6 @@ each_case = pytest.mark.parametrize(("likelihood", "x"), CASES.values(), ids=CAS
 def test_log_marginal_is_the_product_of_scipys_predictives(likelihood, x):
     assert likelihood.log_evidence(x) == pytest.approx(log_joint(likelihood, x), rel=1e-12)
     assert likelihood.log_evidence(x[:0]) == 0
-
-
-@each_case
-@pytest.mark.parametrize("route", ["own", "derived"])
-def test_table_gives_scipys_predictives(likelihood, x, route):
-    owner = type(likelihood) if route == "own" else ConjugateLikelihood
-    points = owner._points(likelihood, x)
-    table, out = owner._table(likelihood, points, 4), np.zeros(4)
-    for slot in range(4):
-        table.clear(slot)
-    for size, point in enumerate(points):
-        table.add(1, size, point)
-
-    table.log_predictive(np.array([0, 6]), 2, points[2], out)
-    assert out[:2] == pytest.approx([log_predictive(likelihood, seen, x[2]) for seen in (x[:0], x)], rel=1e-11)
-    others = np.delete(x, 2, axis=0)
-    held_out = table.log_predictive_without(1, 5, points[2])
-    assert held_out == pytest.approx(log_predictive(likelihood, others, x[2]), rel=1e-11)
-    table.remove(1, 5, points[2])
-    table.log_predictive(np.array([0, 5]), 2, points[0], out)
-    assert out[1] == pytest.approx(log_predictive(likelihood, others, x[0]), rel=1e-11)
 
 
 def test_normal_parameters_mean_what_the_docstring_says():

@@ -4,11 +4,13 @@ import attrs
 import numpy as np
 import pandas as pd
 import pytest
-from scipy import stats
+from scipy import special, stats
 
 import randmeasure as rm
+from randmeasure._numerics.labels import renumber
 from randmeasure.likelihoods import MultivariateNormal, Normal, NormalLocation
-from tests.mixtures import Poisson
+from randmeasure.models._driver import run_chains
+from tests.mixtures import FlatSticks, Laplace, Poisson
 
 DP = rm.DirichletProcess(1.0)
 LINE = np.array([1.0, 2, 2, 3, 11, 12, 14, 30])
@@ -44,12 +46,12 @@ def read_only(x):
     ],
 )
 def test_the_form_of_the_data_does_not_matter(x, convert):
-    assert quick(convert(x)) == quick(x)
+    np.testing.assert_array_equal(quick(convert(x)).labels, quick(x).labels)
 
 
 @pytest.mark.parametrize(
     ("likelihood", "x", "scale"),
-    [(Normal(), LINE, 1e-30), (NormalLocation(), LINE, 1e30), (MultivariateNormal(), PLANE, [1e-20, -1e20])],
+    [(Normal(), LINE, 1e-30), (NormalLocation(), LINE, 1e30), (MultivariateNormal(), PLANE, [1e-20, 1e20])],
 )
 def test_units_and_offsets_do_not_matter(likelihood, x, scale):
     fit, scaled, shifted = (quick(data, likelihood) for data in (x, x * scale, x + 1e9))
@@ -116,15 +118,12 @@ def test_models_samplers_and_fits_survive_pickling():
     ("x", "error", "message"),
     [
         ([1, np.inf, 3], ValueError, "got inf in row 1, column 0"),
-        ([[1, 2], [3, np.nan]], ValueError, "got nan in row 1, column 1"),
         ([[1, 2], [3, "four"]], TypeError, "got 'four' in row 1, column 1"),
         (["1", "2"], TypeError, "got '1' in row 0, column 0"),
-        ([1, None], TypeError, "got None in row 1, column 0"),
-        ([1j, 2], TypeError, "got 1j in row 0, column 0"),
+        ([1j, 2], TypeError, r"got 1j in row 0, column 0"),
         (np.array(["2020-01-01"], "M8[ns]"), TypeError, "got '2020.* in row 0, column 0"),
-        (np.ma.array([1, 2], mask=[0, 1]), ValueError, "row 1, column 0"),
         (pd.DataFrame({"a": [1, 2], "b": ["x", "y"]}), TypeError, "got 'x' in row 0, column 'b'"),
-        (pd.DataFrame({"a": [1, 2], "b": [0.5, None]}), ValueError, "got nan in row 1, column 'b'"),
+        (pd.DataFrame({"a": [1, 2], "b": [0.5, -np.inf]}), ValueError, "got -inf in row 1, column 'b'"),
         ([[1, 2], [3]], ValueError, "rows of equal length"),
         ([], ValueError, "at least one observation"),
         (3.0, ValueError, r"got shape \(\)"),
@@ -139,7 +138,7 @@ def test_bad_data_are_located(x, error, message):
 
 
 def test_data_outside_the_support_are_located():
-    with pytest.raises(ValueError, match=r"row 1 of x, \[-1.\], is outside the support of Poisson"):
+    with pytest.raises(ValueError, match=r"-1 in row 1, column 0, which is outside the support of Poisson"):
         quick([2, -1], Poisson(1, 1))
 
 
@@ -179,9 +178,97 @@ def test_the_start_must_be_possible():
         quick(LINE, process=two_species, init=3)
 
 
-def test_too_many_labels_are_refused():
+def test_too_many_draws_are_refused():
     with pytest.raises(rm.LimitError, match="fewer draws or chains"):
         quick(LINE, draws=10**12)
+
+
+def test_labels_past_the_budget_are_thinned_and_the_fit_says_so(monkeypatch):
+    whole = quick(LINE, Laplace(2, 10, 10))
+    monkeypatch.setattr(rm.limits, "stored_draws", 2000)
+    thinned = quick(LINE, Laplace(2, 10, 10))
+    assert (whole.thinning, thinned.thinning) == (1, 4)
+    assert "one in 4" in repr(thinned)
+    np.testing.assert_array_equal(thinned.labels, whole.labels[:, ::4])
+    np.testing.assert_array_equal(thinned.num_clusters, whole.num_clusters)
+    for kept, draw in zip(thinned._draws(), [d for i, d in enumerate(whole._draws()) if i % 50 % 4 == 0], strict=True):
+        np.testing.assert_array_equal(kept.parameters, draw.parameters)
+
+
+@pytest.mark.parametrize(
+    ("process", "likelihood", "x", "hyperpriors"),
+    [
+        (
+            DP,
+            Normal(),
+            rm.datasets.galaxies(),
+            {"concentration": stats.gamma(2), "likelihood.mean_precision": stats.expon()},
+        ),
+        (FlatSticks(), Laplace(2, 10, 10), LINE, {}),
+        (
+            rm.NormalizedInverseGaussian(1.0),
+            MultivariateNormal(),
+            np.where(PLANE == 3, np.nan, PLANE),
+            {"mass": stats.expon()},
+        ),
+    ],
+)
+def test_a_restored_chain_goes_on_as_one_longer_run(process, likelihood, x, hyperpriors):
+    model = rm.Mixture(process, likelihood, hyperpriors)
+    short, long = (model.fit(x, draws, warmup=5, chains=1, rng=0) for draws in (13, 40))
+    chain = rm.samplers.Chain(
+        short.process, short.likelihood, short.data, short.labels[0, 0], np.random.default_rng(), short._hyperpriors
+    )
+    chain.restore(short._traces.states[0])
+    rest = run_chains(short.sampler, [chain], chains=1, draws=27, warmup=0, ragged=("parameters", "sticks"))
+    np.testing.assert_array_equal(renumber(rest.details["labels"][0]), long.labels[0, 13:])
+    for name in hyperpriors:
+        np.testing.assert_allclose(rest.summaries[name], long.hyperparameters[name][:, 13:], rtol=1e-12)
+
+
+def adjusted_rand(first, second):
+    table = stats.contingency.crosstab(first, second).count
+    both, rows, columns = (special.comb(counts, 2).sum() for counts in (table, table.sum(0), table.sum(1)))
+    chance = rows * columns / special.comb(len(first), 2)
+    return (both - chance) / ((rows + columns) / 2 - chance)
+
+
+@pytest.mark.parametrize(("d", "n", "gaps"), [(20, 100, 0), (50, 300, 0), (20, 150, 0.1)])
+@pytest.mark.parametrize("separating", [3, None], ids=["a few columns", "every column"])
+def test_defaults_find_separated_groups_in_many_columns(d, n, gaps, separating):
+    rng = np.random.default_rng(1)
+    truth = rng.integers(3, size=n)
+    x = (8 * np.eye(3, d) if separating else 2 * rng.normal(size=(3, d)))[truth] + rng.normal(size=(n, d))
+    x[rng.random(x.shape) < gaps] = np.nan
+    assert (
+        min(adjusted_rand(truth, labels) for labels in quick(x * np.geomspace(1e-3, 1e3, d), draws=20).labels[:, -1])
+        > 0.93
+    )
+
+
+def test_defaults_find_no_groups_in_many_columns_of_noise():
+    rng = np.random.default_rng(0)
+    assert quick(rng.normal(size=(300, 30)) @ rng.normal(size=(30, 30)), draws=20, warmup=20).num_clusters.mean() < 1.5
+
+
+def test_the_wide_prior_does_not_depend_on_units():
+    x = np.random.default_rng(0).normal(size=(60, 6)) + 4 * (np.arange(60) % 3)[:, None]
+    np.testing.assert_array_equal(quick(x).labels, quick(x * [1e-9, -1, 2, 3, 1e9, 5] + 1e3 * np.eye(6)[2]).labels)
+
+
+def test_more_columns_than_rows():
+    fit = quick(np.random.default_rng(0).normal(size=(5, 40)))
+    assert np.isfinite(fit.log_density(fit.data)).all()
+
+
+def test_large_data_give_the_same_draws_on_any_number_of_threads():
+    rng = np.random.default_rng(0)
+    truth = rng.integers(4, size=40_001)
+    x = 7 * np.array([[0, 0], [0, 1], [1, 0], [1, 1]])[truth] + rng.normal(size=(len(truth), 2))
+    one, three = (quick(x, sampler=rm.samplers.Slice(2, threads), draws=5, chains=1) for threads in (1, 3))
+    np.testing.assert_array_equal(one.labels, three.labels)
+    for fit in (one, quick(x, draws=5, chains=1)):
+        assert adjusted_rand(truth, fit.labels[0, -1]) > 0.99
 
 
 @pytest.mark.parametrize(

@@ -2,11 +2,20 @@ from functools import partial
 
 import numpy as np
 import pytest
-from scipy import special
+from scipy import special, stats
 
 import randmeasure as rm
 from randmeasure.likelihoods import MultivariateNormal, Normal, NormalLocation, _table
-from tests.mixtures import Blend, Poisson, log_pitman_yor, log_predictive
+from tests.mixtures import (
+    Blend,
+    FlatSticks,
+    GeneralizedDirichlet,
+    Laplace,
+    Poisson,
+    log_joint,
+    log_pitman_yor,
+    log_predictive,
+)
 
 LINE = np.array([0.0, 1, 1, 2, 3, 7, 8, 8, 9, 15])
 PLANE = np.column_stack([LINE, LINE**2 % 7])
@@ -67,8 +76,7 @@ def test_one_value_a_point(fit):
     assert plane.density([1, 2]) == plane.density([[1, 2]])
     with pytest.raises(ValueError, match=r"x must have shape \(m, 2\).*got \(3,\)"):
         plane.density([1, 2, 3])
-    with pytest.raises(ValueError, match="got nan in row 1"):
-        fit.density([1, np.nan])
+    assert fit.density([np.nan]) == pytest.approx(1)
 
 
 def test_density_is_zero_outside_the_support_and_past_the_range_of_floats(fit):
@@ -77,3 +85,35 @@ def test_density_is_zero_outside_the_support_and_past_the_range_of_floats(fit):
     assert not density[:2].any()
     assert density.sum() == pytest.approx(1, rel=1e-12)
     assert fit.density(1e300) == 0
+
+
+@pytest.mark.parametrize(
+    ("process", "likelihood"),
+    [
+        (PY, Laplace(0.5, 0.2, 1.3)),
+        (FlatSticks(), Normal(0.2, 0.3, 2, 0.4)),
+        (rm.NormalizedRandomMeasure(GeneralizedDirichlet()), Normal(0.2, 0.3, 2, 0.4)),
+    ],
+)
+def test_the_density_is_a_ratio_of_exact_evidences(process, likelihood):
+    """Within 4%, which is over five Monte Carlo errors."""
+    model, x, points = rm.Mixture(process, likelihood), [-1.0, -0.6, 1.5], [-0.8, 0.5, 2.0]
+
+    def log_evidence(data):
+        return rm.testing.exact_posterior(model, data, partial(log_joint, likelihood)).log_evidence
+
+    expected = [log_evidence([*x, point]) - log_evidence(x) for point in points]
+    np.testing.assert_allclose(model.fit(x, 3000, 100, 2, rng=0).log_density(points), expected, atol=0.04)
+
+
+def test_the_density_follows_each_draws_hyperparameters():
+    hyperpriors = {"concentration": stats.gamma(2), "likelihood.prior_mean": stats.norm(5, 5)}
+    fit = rm.Mixture(rm.DirichletProcess(1.0), Normal(5, 0.3, 2, 4), hyperpriors).fit(LINE, 6, 3, 1, rng=0)
+    terms = []
+    for labels, alpha, mean in zip(fit.labels[0], *(fit.hyperparameters[name][0] for name in hyperpriors), strict=True):
+        weights = np.append(np.bincount(labels), alpha) / (len(LINE) + alpha)
+        logs = [
+            log_predictive(Normal(mean, 0.3, 2, 4), fit.data[labels == k], np.array([4.0])) for k in range(len(weights))
+        ]
+        terms.append(weights @ np.exp(logs))
+    assert fit.density(4.0) == pytest.approx(np.mean(terms), rel=1e-10)

@@ -4,14 +4,16 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from randmeasure.samplers._choice import NO_CHOICE, metropolized_choice
-from tests.mixtures import FALSE_ALARM
+from randmeasure._compiled import bind
+from randmeasure.samplers._choice import NO_CHOICE, Choice
+from tests.goodness import ALARM
 
 
-def choose(log_weights, current, rng):
-    scores = np.zeros(4)
-    scores[: len(log_weights)] = log_weights
-    return metropolized_choice(np.zeros(4), scores, np.zeros(4), len(log_weights), current, rng)
+def chooser(log_weights, rng):
+    log_priors = np.full(8, -math.inf)
+    log_priors[: len(log_weights)] = log_weights
+    move = bind(Choice.among(log_priors, np.zeros(8), rng).move)
+    return lambda current: move(len(log_weights), current)
 
 
 @pytest.mark.parametrize(
@@ -22,23 +24,23 @@ def choose(log_weights, current, rng):
     ],
 )
 def test_moves_follow_the_reversible_kernel(log_weights, probabilities):
-    """A chi-square test on independent moves from the stationary law, with false-alarm rate FALSE_ALARM."""
+    """A chi-square test on independent moves from the stationary law, with false-alarm rate ALARM."""
     rng, p = np.random.default_rng(0), np.array(probabilities)
     flow = np.outer(p, p) / np.maximum(np.maximum.outer(1 - p, 1 - p), 2 / 3)  # symmetric, so p is invariant
     expected = 10_000 * (flow + np.diag(p - flow.sum(axis=1)))
-    counts = np.zeros_like(expected)
+    counts, choose = np.zeros_like(expected), chooser(log_weights, rng)
     for start in rng.choice(len(p), size=10_000, p=p):
-        counts[start, choose(log_weights, start, rng)] += 1
+        counts[start, choose(start)] += 1
     possible = expected > 1e-6
     assert not counts[~possible].any()
-    assert stats.chisquare(counts[possible], expected[possible]).pvalue > FALSE_ALARM
+    assert stats.chisquare(counts[possible], expected[possible]).pvalue > ALARM
 
 
 def test_two_equal_options_do_not_simply_alternate():
     rng = np.random.default_rng(0)
-    assert {choose([0, 0], 0, rng) for _ in range(100)} == {0, 1}
+    assert {chooser([0, 0], rng)(0) for _ in range(100)} == {0, 1}
 
 
 @pytest.mark.parametrize("log_weights", [[-math.inf] * 3, [0, math.nan, 0], [math.nan, 0], [0, math.inf]])
 def test_weights_that_are_no_distribution_give_no_choice(log_weights):
-    assert choose(log_weights, 0, np.random.default_rng(0)) == NO_CHOICE
+    assert chooser(log_weights, np.random.default_rng(0))(0) == NO_CHOICE

@@ -9,7 +9,7 @@ from scipy import special
 
 import randmeasure as rm
 from randmeasure.likelihoods import Normal, NormalLocation
-from tests.mixtures import Poisson
+from tests.mixtures import Laplace, Poisson
 
 COUNTS = [0, 3, 1, 7]
 
@@ -36,6 +36,40 @@ class ScaleForRate(Poisson):
 
     def sample(self, parameters, rng):
         return rng.poisson(parameters[0])
+
+
+class PosteriorForgetsThePrior(rm.likelihoods.Poisson):
+    def sample_posterior(self, size, sums, rng):
+        return (rng.gamma(self.shape + sums[0], 1 / max(size, self.rate)),)
+
+
+class HalfALaplace(Laplace):
+    def log_density(self, x, parameters):
+        return -abs(x[0] - parameters[0]) / self.scale - math.log(self.scale)
+
+
+class VarianceForSd(Laplace):
+    def log_prior(self, parameters):
+        return -((parameters[0] - self.prior_mean) ** 2) / (2 * self.prior_sd)
+
+
+class DrawsTooNarrow(Laplace):
+    def sample(self, parameters, rng):
+        return rng.laplace(parameters[0], self.scale / 2)
+
+
+@pytest.mark.parametrize(
+    ("likelihood", "law"),
+    [
+        (PosteriorForgetsThePrior(2.0, 0.5), "posterior_draws_follow_bayes_rule"),
+        (HalfALaplace(1, 0, 2), "density_is_normalized"),
+        (VarianceForSd(1, 0, 2), "prior_draws_follow_log_prior"),
+        (DrawsTooNarrow(1, 0, 2), "draws_follow_the_density"),
+    ],
+)
+def test_wrong_draws_and_densities_are_caught(likelihood, law):
+    with pytest.raises(AssertionError, match=f"breaks 1 law.*\n- {law}"):
+        rm.testing.check_likelihood(likelihood, COUNTS)
 
 
 @pytest.mark.parametrize(
@@ -112,6 +146,7 @@ def test_a_fit_too_short_to_judge_does_not_pass():
     [
         *rm.testing.likelihood_checks(Poisson(2.0, 0.3), COUNTS),
         *rm.testing.likelihood_checks(Normal(0, 0.3, 2, 0.4)),
+        *rm.testing.likelihood_checks(Laplace(1, 0, 2)),
         *rm.testing.sampler_checks(PlainGibbs(), draws=1000),
     ],
     ids=repr,
