@@ -10,6 +10,7 @@ from randmeasure._numerics.logspace import log_normalize, log_sum
 from randmeasure._types import Floats, Ints
 from randmeasure.models._kernels import Kernels
 from randmeasure.models._random_mixture import with_data
+from randmeasure.models._scores import log_alone
 from randmeasure.summaries import CredibleBall, coclustering, credible_ball, point_estimate
 from randmeasure.summaries._draws import as_partition
 
@@ -87,15 +88,17 @@ class PartitionAnswers:
         among those of `partition` as its members are.
         """
         labels, points = self._chosen(partition), self._possible(self._points(x))
-        count = int(labels.max()) + 1
-        log_totals, shares = np.full(len(points), -np.inf), np.zeros((len(points), count + 1))
+        count, alone = int(labels.max()) + 1, log_alone(self, points) if len(points) else np.empty(0)
+        log_totals, shares = np.full(len(points), -1e300), np.zeros((len(points), count + 1))
         for mixture in self._mixtures:
-            size = len(mixture.log_weights)
-            overlaps = np.bincount(mixture.draw.labels * (count + 1) + labels, minlength=size * (count + 1))
-            overlaps = overlaps.reshape(size, count + 1)
-            overlaps[mixture.occupied :, -1] = 1
+            size = mixture.occupied
+            overlaps = np.bincount(mixture.draw.labels * (count + 1) + labels, minlength=(size + 1) * (count + 1))
+            overlaps[-1], kernels = 1, mixture.kernels[:size]
+            overlaps = overlaps.reshape(size + 1, count + 1)
+            log_weights = np.append(mixture.log_weights[:size], log_sum(mixture.log_weights[size:]))
             for rows in batches(len(points), size):
-                terms = np.column_stack([np.maximum(log_totals[rows], -1e300), mixture.log_terms(points[rows])])
+                terms = log_weights + np.column_stack([kernels.log_densities(points[rows]), alone[rows]])
+                terms = np.column_stack([log_totals[rows], terms])
                 weights, log_totals[rows] = np.exp(log_normalize(terms)), log_sum(terms)
                 shares[rows] = weights[:, :1] * shares[rows] + weights[:, 1:] @ (
                     overlaps / overlaps.sum(axis=1)[:, None]

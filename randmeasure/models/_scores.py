@@ -12,7 +12,7 @@ import numpy as np
 from randmeasure._numerics.labels import batches
 from randmeasure._numerics.logspace import log_sum
 from randmeasure._types import Floats, Ints
-from randmeasure.likelihoods._factors import Factorization
+from randmeasure.models._kernels import log_prior_predictive
 from randmeasure.samplers._priors import prior_for
 
 
@@ -29,14 +29,12 @@ def _log_weights_without_one(draw: Any) -> Floats:
     return np.array([weights(fewer) for fewer in sizes - np.eye(len(sizes), dtype=np.int64)])
 
 
-def _log_alone(fit: Any, x: Floats) -> Floats:
-    """Each row's density in a cluster of its own: in closed form if there is one, else over the prior's draws."""
-    if (
-        fit.likelihood.is_conjugate
-        and not fit._likelihood_varies
-        and not Factorization.of(fit.likelihood, x).is_incomplete
-    ):
-        return np.array([fit.likelihood._log_evidence(row) for row in x[:, None]])
+def log_alone(fit: Any, x: Floats) -> Floats:
+    """Each row's density in a cluster of its own, over the draws: in closed form if there is one."""
+    if fit.likelihood.is_conjugate:
+        mixtures = fit._mixtures[:: 1 + len(fit._mixtures) // 50] if fit._likelihood_varies else fit._mixtures[:1]
+        logs = np.array([log_prior_predictive(mixture.draw.likelihood, x) for mixture in mixtures])
+        return np.asarray(log_sum(logs, axis=0) - math.log(len(logs)))
     unseen = [mixture.kernels[mixture.occupied :] for mixture in fit._mixtures]
     sums = np.array([log_sum(kernels.log_densities(x)) for kernels in unseen])
     return np.asarray(log_sum(sums, axis=0) - math.log(sum(map(len, unseen))))
@@ -46,7 +44,7 @@ def log_leave_one_out(fit: Any) -> Floats:
     """log p(row | the others) for each row of a `MixtureFit`."""
     weights, result = [_log_weights_without_one(mixture.draw) for mixture in fit._mixtures], np.empty(len(fit.data))
     for rows in batches(len(fit.data), 64):
-        alone, inverses = _log_alone(fit, fit.data[rows])[:, None], []
+        alone, inverses = log_alone(fit, fit.data[rows])[:, None], []
         for mixture, own in zip(fit._mixtures, weights, strict=True):
             densities = np.hstack([mixture.kernels[: mixture.occupied].log_densities(fit.data[rows]), alone])
             inverses.append(-log_sum(own[mixture.draw.labels[rows]] + densities))

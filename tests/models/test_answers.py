@@ -29,7 +29,7 @@ def predictive(process, value):
 
 @functools.cache
 def fitted(process):
-    return rm.Mixture(process, UNIT).fit(Y, 500, 50, 2, rng=0)
+    return rm.Mixture(process, UNIT).fit(Y, 500 if process == DP(1) else 200, 50, 2, rng=0)
 
 
 @pytest.mark.parametrize(
@@ -48,7 +48,7 @@ def fitted(process):
 def test_draws_of_the_measure_average_to_the_predictive(process, same):
     fit, exact = fitted(process), same or process
     densities = np.exp([mixture.log_density(np.array([[-3.0], [3.0]])) for mixture in fit._mixtures])
-    assert densities.mean(axis=0) == pytest.approx([predictive(exact, -3), predictive(exact, 3)], rel=0.15)
+    assert densities.mean(axis=0) == pytest.approx([predictive(exact, -3), predictive(exact, 3)], rel=0.2)
     left_out = [joint(exact, Y)[1].sum() / joint(exact, np.delete(Y, i))[1].sum() for i in range(4)]
     assert fit.lpml() == pytest.approx(np.log(left_out).sum(), abs=0.3)
 

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
+from randmeasure._numerics.autocorrelation import effective_size
 from scipy import signal, stats
 
-from randmeasure._numerics.autocorrelation import effective_size
 from randmeasure._numerics.mirror import next_gamma
 from tests.goodness import ALARM
 
