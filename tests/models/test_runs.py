@@ -80,9 +80,11 @@ def test_the_draws_do_not_depend_on_where_rounds_end(model, x, monkeypatch):
 def test_extending_thins_as_a_longer_run_would(monkeypatch):
     monkeypatch.setattr(rm.limits, "stored_draws", 20_000)
     model, x = CASES["not conjugate"]
-    extended = model.fit(x, 30, 0, 2, rng=0).extend(45)
+    short = model.fit(x, 30, 0, 2, rng=0)
+    extended = short.extend(45)
     assert extended == model.fit(x, 75, 0, 2, rng=0)
-    assert (extended.thinning, extended.labels.shape[1], extended.num_clusters.shape[1]) == (8, 10, 75)
+    assert (extended.thinning > short.thinning > 1, extended.num_clusters.shape) == (True, (2, 75))
+    np.testing.assert_array_equal(extended.labels.max(axis=2) + 1, extended.num_clusters[:, :: extended.thinning])
 
 
 def test_the_same_draws_in_other_processes_and_on_a_cluster():
