@@ -19,7 +19,7 @@ from randmeasure.summaries._draws import as_draws
 from randmeasure.summaries.losses import loss_terms
 
 _WORK = 1.5e9  # table look-ups that the search spends once it has a first answer
-_MOST_STARTS, _ROUNDING = 32, 1e-12
+_MOST_STARTS, _ENOUGH_AGREE, _ROUNDING = 32, 6, 1e-12
 
 
 @compiled
@@ -211,6 +211,7 @@ def point_estimate(labels: Any, loss: str = "vi", *, rng: Seed = 0) -> Ints:
         search.settle()
         search.shake(_WORK)
         found.append((search.loss, search.labels))
-        if search.work > _WORK and start > 0:
+        losses = np.array([each for each, _ in found])
+        if start > 0 and (search.work > _WORK or (losses < losses.min() + _ROUNDING).sum() >= _ENOUGH_AGREE):
             break
     return np.asarray(renumber(min(found, key=lambda pair: pair[0])[1][None, units])[0])
