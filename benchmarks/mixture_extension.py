@@ -89,9 +89,7 @@ def pairs():
     }
     for name, (x, *parts, named) in cases.items():
         for sampler in (named, None):
-            own, theirs = (
-                seconds(partial(rm.Mixture(*each).fit, x, sampler=sampler, rng=0)) for each in parts
-            )
+            own, theirs = (seconds(partial(rm.Mixture(*each).fit, x, sampler=sampler, rng=0)) for each in parts)
             yield [
                 name,
                 type(sampler).__name__ if sampler else "default",

@@ -131,7 +131,7 @@ class Factorization:
     def has_atoms(self) -> bool:
         """Whether every factor can draw its clusters' parameters."""
         return all(
-            not f.is_conjugate or f._defines("sample_posterior") and f._defines("log_density") for f in self.factors
+            not f.is_conjugate or (f._defines("sample_posterior") and f._defines("log_density")) for f in self.factors
         )
 
     @property

@@ -85,10 +85,15 @@ class SummedTable(ClusterTable):
         capacity, width = len(batch.scores), statistics.shape[1]
         is_whole = (statistics == np.floor(statistics)) & (np.abs(statistics) < 2**52)
         columns = by_column(statistics), by_column(np.where(is_whole, 0.0, LEAST_REMAINDER * np.abs(statistics)))
-        slots: Any = np.zeros(capacity, dtype=np.int64), np.zeros((capacity, width)), np.zeros(capacity)
-        trials = np.zeros(capacity * GROUP, dtype=np.int64), aligned_zeros(width, capacity * GROUP)
-        memory = np.zeros(capacity, dtype=np.int64), aligned_zeros(capacity, GROUP)
-        return cls(batch, likelihood, *columns, *slots, *trials, aligned_zeros(capacity * GROUP), *memory)
+        sizes, tried = np.zeros((2, capacity), dtype=np.int64)
+        slots = sizes, np.zeros((capacity, width)), np.zeros(capacity)
+        trials = (
+            np.zeros(capacity * GROUP, np.int64),
+            aligned_zeros(width, capacity * GROUP),
+            aligned_zeros(capacity * GROUP),
+        )
+        fields: list[Any] = [*columns, *slots, *trials, tried, aligned_zeros(capacity, GROUP)]
+        return cls(batch, likelihood, *fields)
 
     def clear(self, slot: int) -> None:
         for j in range(len(self.statistics)):

@@ -66,5 +66,5 @@ def wide_prior(x: Floats) -> tuple[float, float, Floats]:
         return 0.1, 2.0 * d + 2, (d + 1) * covariance
     sizes = np.bincount(pilots[best]).tolist()
     evidence = sum(_log_evidence(scatter, size, covariance) for scatter, size in zip(scatters, sizes, strict=True))
-    strength = _STRENGTHS[np.argmax(np.where(_STRENGTHS <= 4 * len(rows), evidence, -np.inf))]
+    strength = _STRENGTHS[np.argmax(np.where(4 * len(rows) >= _STRENGTHS, evidence, -np.inf))]
     return precision, strength + d + 1, strength * covariance

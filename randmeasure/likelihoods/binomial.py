@@ -12,7 +12,9 @@ from randmeasure._arguments import as_count
 from randmeasure._parameters import parameter
 from randmeasure._types import Bools, Floats
 from randmeasure.likelihoods._data import Column, counts_or_nan
+from randmeasure.likelihoods._table import Batch, ClusterTable
 from randmeasure.likelihoods.base import ConjugateLikelihood, Likelihood
+from randmeasure.likelihoods.categorical import count_table
 
 
 def _as_trials(trials: Any) -> int:
@@ -92,3 +94,6 @@ class Bernoulli(Binomial):
     trials: int = attrs.field(default=1, init=False, repr=False)
     prior_successes: float = parameter(above=0, default=1.0)
     prior_failures: float = parameter(above=0, default=1.0)
+
+    def _table(self, batch: Batch, data: Any) -> ClusterTable:
+        return count_table(batch, data.x, np.array([self.prior_failures, self.prior_successes]))

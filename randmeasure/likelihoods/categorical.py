@@ -95,15 +95,19 @@ class Categorical(ConjugateLikelihood):
         return np.zeros(len(x), dtype=bool)
 
     def _table(self, batch: Batch, data: Any) -> ClusterTable:
-        pseudocounts, counts = np.array(self.pseudocounts), np.zeros((len(batch.scores), len(self.categories)))
-        codes = by_column(data.x)[0].astype(np.int64)
-        return _CountTable(batch, codes, pseudocounts, pseudocounts.sum(), counts, np.zeros(len(batch.scores)))
+        return count_table(batch, data.x, np.array(self.pseudocounts))
 
     def _atoms(self, work: Workspace, data: Any) -> Atoms:
         (blocks, capacity, _), width = work.scores.shape, len(self.categories)
         parameters, sums = np.zeros((capacity, width)), np.zeros((blocks, capacity, 1 + width))
         plain = Categorical(None, self.pseudocounts)  # the labels' types would each get a compilation of their own
         return _CountAtoms(work, plain, data.x, data.is_observed, parameters, data.x, sums)
+
+
+def count_table(batch: Batch, codes: Floats, pseudocounts: Floats) -> ClusterTable:
+    """The table for one column of positions in `pseudocounts`, which needs no gamma function."""
+    counts, sizes = np.zeros((len(batch.scores), len(pseudocounts))), np.zeros(len(batch.scores))
+    return _CountTable(batch, by_column(codes)[0].astype(np.int64), pseudocounts, pseudocounts.sum(), counts, sizes)
 
 
 @attrs.frozen(eq=False)

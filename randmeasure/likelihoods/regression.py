@@ -68,7 +68,9 @@ class LinearRegression(ConjugateLikelihood):
             covariate_mean=np.delete(centre, place),
             covariate_sd=np.delete(spread, place),
         )
-        vectors: dict[str, Any] = {name: one_for_each_column(used, name, x.shape[1] - 1) for name in ("covariate_mean", "covariate_sd")}
+        vectors: dict[str, Any] = {
+            name: one_for_each_column(used, name, x.shape[1] - 1) for name in ("covariate_mean", "covariate_sd")
+        }
         return attrs.evolve(used, response=place, **vectors)
 
     def _points(self, x: Floats) -> Floats:

@@ -33,4 +33,6 @@ def default_sampler(process: PartitionProcess, factors: Factorization) -> Sample
     if suits_slice and d <= _MOST_COLUMNS:
         usual = Slice(5) if n <= _MOST_SMALL_ROWS else Slice(6, births=2) + CollapsedGibbs(0, outliers=n // 7)
         return usual + (CollapsedGibbs() + SplitMerge(10)).every(16)
-    return CollapsedGibbs(3 if n <= _MOST_SMALL_ROWS and d <= _MOST_COLUMNS else 1) + SplitMerge(10).every(8)
+    return CollapsedGibbs(2 if n <= _MOST_SMALL_ROWS and d <= _MOST_COLUMNS else 1) + SplitMerge(10).every(
+        16 if d <= _MOST_COLUMNS else 4
+    )

@@ -144,7 +144,7 @@ class Together(Compilable):
         (atoms, work), n = chain.atoms, len(chain.data)
         counts, rows = np.zeros(work.scores.shape[:2], dtype=np.int64), -(-n // TILE) * TILE if births else TILE
         densities, (log_units, totals) = aligned_zeros(*counts.shape, rows), aligned_zeros(2, len(counts), rows)
-        by_block = counts, np.full(len(counts), -1), densities, log_units, totals
+        by_block: tuple[Any, Any, Any, Any, Any] = counts, np.full(len(counts), -1), densities, log_units, totals
         blocks = Blocks(atoms, work, *weights, aligned_zeros(2, padded(n) + TILE), proposed, *by_block)
         threads = min(threads or min(numba.config.NUMBA_NUM_THREADS, n // _FEWEST_ROWS_A_THREAD), len(counts))
         runner = Threads(bind(blocks.collect), bind(blocks.allocate), threads) if threads > 1 else blocks

@@ -16,7 +16,7 @@ from randmeasure._parameters import REAL
 from randmeasure._types import Floats
 from randmeasure.measures.scipy_bases import wrap_scipy
 
-_TRIALS = 24  # after so many shrinks the value stays as it is
+_TRIALS = 12  # after so many shrinks the value stays as it is
 
 
 def _child(part: Any, step: str) -> Any:
@@ -144,7 +144,8 @@ class Hyperprior:
             entries, log_slopes = self.line.value(np.array(positions))
             entries = entries if self.law.is_diffuse else np.round(entries)
             trials = np.repeat(value[None], len(entries), axis=0)
-            trials[..., *entry] = trials[..., *entry[::-1]] = entries
+            by_entry = np.moveaxis(trials, 0, -1)
+            by_entry[entry] = by_entry[entry[::-1]] = entries
             log_priors = self._log_densities(entries if self.law.is_real else trials, log_slopes)
             floor = next(log_priors) + math.log1p(-uniforms[-1])
             for trial, log_prior in zip(trials[1:], log_priors, strict=True):
@@ -214,7 +215,7 @@ def _locate(name: str, part: Any, path: list[str]) -> tuple[Any, Any]:
 
 
 def update_hyperparameters(chain: Any) -> None:
-    """Update each given the partition, and given the parameters of the clusters that have rows, where those are kept."""
+    """Update each given the partition, and any parameters of the clusters that have rows."""
     prior, factors, sizes = chain.prior, chain.factors, chain.sizes
 
     def log_prior(process: Any) -> float:

@@ -11,8 +11,15 @@ import numpy as np
 from numpy.random import Generator
 from scipy import special
 
+from randmeasure._numerics.logspace import scalar_log_rising_ratio
 from randmeasure._types import Floats, Ints
-from randmeasure.processes import NormalizedRandomMeasure, PartitionProcess, StickBreakingProcess
+from randmeasure.processes import (
+    DirichletProcess,
+    NormalizedRandomMeasure,
+    PartitionProcess,
+    PitmanYorProcess,
+    StickBreakingProcess,
+)
 
 _MOST_REMEMBERED = 2**18
 _SWEEPS_A_MATCH = 50
@@ -93,7 +100,13 @@ class GibbsPrior(Prior):
         return bool(np.isfinite(self.weights(len(sizes) - 1)[1]).all())
 
     def log_prob(self, sizes: Ints, sticks: Ints) -> float:
-        log_v = float(self._gibbs._log_v(self.n, len(sizes)))
+        gibbs = self._gibbs
+        if type(gibbs) in (DirichletProcess, PitmanYorProcess) and gibbs.discount >= 0:  # ten times as quick
+            t, d = gibbs.concentration, gibbs.discount
+            log_rising = math.copysign(scalar_log_rising_ratio(min(1.0, 1 + t), abs(t), self.n - 1.0), t)
+            log_v = sum(math.log(t + k * d) for k in range(1, len(sizes))) - log_rising - math.lgamma(self.n)
+        else:
+            log_v = float(gibbs._log_v(self.n, len(sizes)))
         return log_v + _log_blocks(sizes.tolist(), self._gibbs.discount)
 
     def log_predictive(self, sizes: Ints, sticks: Ints) -> Floats:

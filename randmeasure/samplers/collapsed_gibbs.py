@@ -51,7 +51,10 @@ class _Scan(Compilable):
     def of(cls, chain: Chain, chances: Floats) -> Self:
         partition = chain.partition
         clusters = chain.built("clusters", _clusters)
-        (weights, totals), (own_weights, own_sizes, choices) = aligned_zeros(2, chain.capacity, GROUP), aligned_zeros(3, GROUP)
+        (weights, totals), (own_weights, own_sizes, choices) = (
+            aligned_zeros(2, chain.capacity, GROUP),
+            aligned_zeros(3, GROUP),
+        )
         scratch = weights, totals, aligned_zeros(2, GROUP), own_weights, own_sizes, choices
         return cls(clusters, partition.count, partition.table_life, chain.seating, chain.rng, *scratch, chances)
 

@@ -75,7 +75,7 @@ def regression_evidence(x):
         (each.Binomial(7, 2, 3), [3, 1], stats.betabinom.logpmf([3, 1], 7, [2, 5], [3, 7]).sum()),
         (each.Binomial(0, 2, 3), [[3, 4], [1, 9]], stats.betabinom.logpmf([3, 1], [4, 9], [2, 5], [3, 4]).sum()),
         (each.Bernoulli(2, 3), [[1, 0], [1, np.nan]], math.log(2 / 5 * 3 / 6 * 3 / 5)),
-        (each.Categorical("x y z".split(), [1, 2, 3]), ["z", "x", "z"], math.log(3 / 6 * 1 / 7 * 4 / 8)),
+        (each.Categorical(["x", "y", "z"], [1, 2, 3]), ["z", "x", "z"], math.log(3 / 6 * 1 / 7 * 4 / 8)),
         (each.Multinomial([1, 2, 3]), [[2, 0, 3]], stats.dirichlet_multinomial.logpmf([2, 0, 3], [1, 2, 3], 5)),
         (each.DiagonalNormal([0, 1], 1, 2, [1, 4]), [[3, 5]], stats.t.logpdf([3, 5], 4, [0, 1], [1, 2]).sum()),
         (
