@@ -46,6 +46,19 @@ def test_fields_of_each_kind_and_nested_objects_compile():
     assert run(total, 4) == total.apply(4.0) == 60
 
 
+def test_attributes_of_a_plain_class_compile():
+    class Line(Compilable):
+        intercept = 3
+
+        def __init__(self, slope):
+            self.slope = slope
+
+        def apply(self, x):
+            return self.intercept + self.slope * x
+
+    assert [run(Line(slope), 2) for slope in (0.5, 4.0)] == [4, 11]
+
+
 def test_a_class_redefined_under_the_same_name_gets_its_own_code():
     def define(factor):
         return type("Scale", (Compilable,), {"apply": lambda self, x: factor * x})()

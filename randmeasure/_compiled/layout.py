@@ -77,8 +77,17 @@ extending.register_model(LinkType)(extending.models.OpaqueModel)
 
 
 @functools.cache
-def _field_names(owner: Any) -> list[str]:
-    return [field.name for field in attrs.fields(owner)] if attrs.has(owner) else []
+def _declared_names(owner: Any) -> list[str]:
+    fields = [field.name for field in attrs.fields(owner)] if attrs.has(owner) else []
+    public = [name for name in dir(owner) if name[0] != "_" and name != "holds_formulas"]
+    return fields + [name for name in public if isinstance(getattr(owner, name), int | float | tuple | np.ndarray)]
+
+
+def _field_names(value: Any) -> list[str]:
+    """The attrs fields, the numbers on the class, and whatever else a plain class has set on the instance."""
+    owner: Any = type(value)
+    own = () if "__attrs_attrs__" in vars(owner) else getattr(value, "__dict__", ())
+    return list(dict.fromkeys([*_declared_names(owner), *own])) if own else _declared_names(owner)
 
 
 def _is_floats(value: Any) -> bool:
@@ -97,9 +106,8 @@ def flatten(value: Any, words: list[float], kept: list[Any]) -> Any:
         words += (value.ctypes.data, *value.shape, *value.strides)
         return "array", value.dtype, value.ndim, "C" if value.flags.c_contiguous else "A"
     if isinstance(value, Compilable):
-        owner: Any = type(value)
-        fields = [(name, flatten(getattr(value, name), words, kept)) for name in _field_names(owner)]
-        return "object", owner, tuple(field for field in fields if field[1])
+        fields = [(name, flatten(getattr(value, name), words, kept)) for name in _field_names(value)]
+        return "object", type(value), tuple(field for field in fields if field[1])
     if isinstance(value, float | np.floating):
         words.append(float(value))
         return ("float",)

@@ -75,6 +75,11 @@ class MultivariateNormal(ConjugateLikelihood):
     covariance_dof: float = parameter(above=0, default=None)
     covariance_scale: Any = attrs.field(default=None, converter=_as_scale)
 
+    def __attrs_post_init__(self) -> None:
+        d = len(self.covariance_scale) if isinstance(self.covariance_scale, tuple) else 0
+        if self.covariance_dof is not None and self.covariance_dof <= d - 1:
+            raise ValueError(f"covariance_dof must be above {d - 1} for {d} columns, got {self.covariance_dof}")
+
     def for_data(self, x: Floats) -> Self:
         d = x.shape[1]
         centre, spread = centre_and_spread(x)
@@ -83,8 +88,6 @@ class MultivariateNormal(ConjugateLikelihood):
         else:
             precision, dof = 0.1, self._with_defaults(covariance_dof=d + 2).covariance_dof
             standard_scale = np.eye(d) * dof / (4 * d + 8)
-        if dof <= d - 1:
-            raise ValueError(f"covariance_dof must be above {d - 1} for x with {d} columns, got {dof}")
         scale = standard_scale * np.outer(spread, spread)
         used = self._with_defaults(
             prior_mean=centre, mean_precision=precision, covariance_dof=dof, covariance_scale=scale

@@ -60,6 +60,11 @@ CASES = {
             "likelihood.covariance_scale": stats.wishart(4, np.eye(2)),
         },
     ),
+    "degrees of freedom": (
+        DP,
+        MultivariateNormal(0, 0.3, 4, 1),
+        {"likelihood.covariance_dof": stats.gamma(2, scale=3)},
+    ),
     "each entry": (DP, DiagonalNormal(), {"likelihood.variance_scale": stats.gamma(2)}),
     "a part": (DP, Product([NORMAL, NORMAL]), {"likelihood.parts.1.prior_mean": stats.cauchy()}),
 }
