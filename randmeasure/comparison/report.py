@@ -5,7 +5,7 @@ from typing import Any
 
 import attrs
 
-from randmeasure.comparison._tables import html_notes, html_table, text_table
+from randmeasure._tables import html_notes, html_table, text_table
 
 
 @attrs.frozen

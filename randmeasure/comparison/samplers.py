@@ -11,8 +11,8 @@ from numpy.random import Generator
 from scipy import stats
 
 from randmeasure._limits import LimitError
+from randmeasure._tables import html_notes, html_table, text_table
 from randmeasure._types import Floats
-from randmeasure.comparison._tables import html_notes, html_table, text_table
 from randmeasure.models import Mixture, MixtureFit
 from randmeasure.samplers import AuxiliaryGibbs, Blocked, CollapsedGibbs, Slice, SplitMerge
 from randmeasure.summaries.diagnostics import effective_size, scalar_traces

@@ -3,7 +3,6 @@
 ArviZ has the same, but would bring in xarray, pandas and matplotlib. The tests hold the two equal.
 """
 
-import html
 import math
 from collections.abc import Mapping
 from typing import Any, Self
@@ -13,6 +12,7 @@ import numpy as np
 from scipy import fft, special, stats
 
 from randmeasure._arguments import as_floats
+from randmeasure._tables import html_notes, html_table, text_table
 from randmeasure._types import Floats
 
 MOST_RHAT = 1.1
@@ -156,20 +156,12 @@ class Summary:
         """What to do if any R-hat is above 1.1; otherwise empty."""
         return advice({name: row["r_hat"] for name, row in self.rows.items()})
 
-    def _cells(self) -> list[list[str]]:
+    def _table(self) -> tuple[list[str], list[list[str]], int]:
         formats = (".4g", ".3g", ".4g", ".4g", ".2g", ".0f", ".0f", ".2f")
-        return [["", *_COLUMNS], *([name, *map(format, row.values(), formats)] for name, row in self.rows.items())]
+        return ["", *_COLUMNS], [[name, *map(format, row.values(), formats)] for name, row in self.rows.items()], 1
 
     def __repr__(self) -> str:
-        widths = [max(map(len, column)) for column in zip(*self._cells(), strict=True)]
-        lines = (
-            "  ".join([first.ljust(widths[0]), *map(str.rjust, rest, widths[1:])]) for first, *rest in self._cells()
-        )
-        return "\n".join([*self.about, "", *lines, "", self.advice]).strip("\n")
+        return "\n".join([*self.about, "", *text_table(*self._table()), "", self.advice]).strip("\n")
 
     def _repr_html_(self) -> str:
-        header, *rows = ([html.escape(cell) for cell in row] for row in self._cells())
-        body = "".join(f"<tr><th>{name}</th><td>{'</td><td>'.join(cells)}</td></tr>" for name, *cells in rows)
-        table = f"<table><thead><tr><th>{'</th><th>'.join(header)}</th></tr></thead><tbody>{body}</tbody></table>"
-        warning = f"<p><strong>{html.escape(self.advice)}</strong></p>" if self.advice else ""
-        return f"<p>{'<br>'.join(map(html.escape, self.about))}</p>{table}{warning}"
+        return html_table("", *self._table()) + html_notes(self.about, self.advice)
