@@ -57,7 +57,8 @@ class Categorical(ConjugateLikelihood):
         return attrs.evolve(filled, pseudocounts=one_for_each_column(filled, "pseudocounts", len(self.categories)))
 
     def statistics(self, x: Floats) -> Floats:
-        return np.asarray(x == np.arange(len(self.categories)), dtype=np.float64)
+        is_each = x == np.arange(len(self.categories))
+        return np.where(is_each.any(axis=1, keepdims=True), is_each, np.nan)
 
     def log_marginal(self, size: int, sums: Floats) -> float:
         return log_dirichlet_marginal(self.pseudocounts, sums)
@@ -93,16 +94,20 @@ class Categorical(ConjugateLikelihood):
     def _is_outside(self, x: Floats) -> Bools:
         return np.zeros(len(x), dtype=bool)
 
-    def _table(self, batch: Batch, x: Floats) -> ClusterTable:
-        pseudocounts, counts = np.array(self.pseudocounts), np.zeros((len(batch.scores), len(self.categories)))
-        codes = by_column(x)[0].astype(np.int64)
-        return _CountTable(batch, codes, pseudocounts, pseudocounts.sum(), counts, np.zeros(len(batch.scores)))
+    def _table(self, batch: Batch, data: Any) -> ClusterTable:
+        return count_table(batch, data.x, np.array(self.pseudocounts))
 
     def _atoms(self, work: Workspace, data: Any) -> Atoms:
         (blocks, capacity, _), width = work.scores.shape, len(self.categories)
         parameters, sums = np.zeros((capacity, width)), np.zeros((blocks, capacity, 1 + width))
         plain = Categorical(None, self.pseudocounts)  # the labels' types would each get a compilation of their own
         return _CountAtoms(work, plain, data.x, data.is_observed, parameters, data.x, sums)
+
+
+def count_table(batch: Batch, codes: Floats, pseudocounts: Floats) -> ClusterTable:
+    """The table for one column of positions in `pseudocounts`, which needs no gamma function."""
+    counts, sizes = np.zeros((len(batch.scores), len(pseudocounts))), np.zeros(len(batch.scores))
+    return _CountTable(batch, by_column(codes)[0].astype(np.int64), pseudocounts, pseudocounts.sum(), counts, sizes)
 
 
 @attrs.frozen(eq=False)
