@@ -103,7 +103,10 @@ def growth():
             ratios = (sweep(*parts, *size, 1e-6)[1] / base for size in ((500, 20), (50, 200)))
             yield name, f"{duration(base)}", *(f"{r:.1f}×" for r in ratios), f"{wide / base:.1f}× for {more} / {sticks}"
 
-    print_table(["covariances", "50 items at 20 times", "10× the items", "10× the times", "10× the features, and sticks"], rows())
+    print_table(
+        ["covariances", "50 items at 20 times", "10× the items", "10× the times", "10× the features, and sticks"],
+        rows(),
+    )
 
 
 def gapminder():

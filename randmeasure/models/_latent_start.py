@@ -7,7 +7,9 @@ import attrs
 import numpy as np
 
 from randmeasure._types import Bools, Floats
+from randmeasure.covariances import Covariance
 from randmeasure.samplers import CollapsedFeatures
+from randmeasure.samplers._bands import between
 from randmeasure.samplers.dependent_chain import levels_of
 from randmeasure.samplers.feature_chain import FeatureChain
 
@@ -61,3 +63,9 @@ def functions_for(process: Any, points: Floats, features: Bools, size: int) -> t
     held[: len(features)] = features.reshape(-1, *held.shape[1:])
     levels, step = levels_of(process, points, log_sticks)[:, None], 0.3 * np.sqrt(process._variances(points).sum(0))
     return log_sticks, np.where(held, np.minimum(levels - step, 0), np.maximum(levels + step, 0))
+
+
+def smoothed(functions: Floats, covariance: Covariance, points: Floats, length_scales: Floats) -> Floats:
+    """Functions near these that the covariance allows. Under a smooth one, a chain would never work a step out."""
+    matrices = between(covariance, points, points, length_scales)
+    return np.asarray(functions @ np.linalg.solve(matrices + 0.01 * matrices.max() * np.eye(len(points)), matrices))

@@ -18,10 +18,10 @@ from randmeasure._types import Floats, Seed, Values
 from randmeasure.covariances.base import as_covariates
 from randmeasure.measures import Base
 from randmeasure.models import _latent_answers as answers
-from randmeasure.models._latent_start import functions_for, sticks_for
+from randmeasure.models._latent_start import functions_for, smoothed, sticks_for
 from randmeasure.models.fit import ConvergenceWarning
 from randmeasure.models.latent_fit import LatentFeatureFit, feature_hyperpriors, same_array
-from randmeasure.processes import IndianBuffetProcess
+from randmeasure.processes import DependentIndianBuffetProcess, IndianBuffetProcess
 from randmeasure.samplers._bands import band_width, bands, between, innovations
 from randmeasure.samplers._hyperpriors import Hyperprior, replaced
 from randmeasure.samplers.dependent_chain import PARTS, DependentChain, covariances_of, levels_of
@@ -48,13 +48,7 @@ class DependentFeatureFit(LatentFeatureFit):
     (2, 3, 2)
     """
 
-    process: Any
-    noise_sd: float
-    loading_sd: float
-    data: Floats = attrs.field(eq=same_array, hash=False)
-    columns: tuple[Any, ...]
-    sampler: Any
-    hyperpriors: dict[str, Any] = attrs.field(hash=False)
+    process: DependentIndianBuffetProcess
     times: Floats = attrs.field(eq=same_array, hash=False)
     tolerance: float
 
@@ -124,11 +118,16 @@ class DependentFeatureFit(LatentFeatureFit):
         log_sticks, own = functions_for(self.process, self._points, features[:size], size)
         scores = np.zeros((len(PARTS), size))
         for row, given, used in zip(scores, self.process._parts[::-1], self._process._parts[::-1], strict=True):
-            law = getattr(used, "length_scale", None)
-            if isinstance(law, Base) and isinstance(given.length_scale, float):
-                row[:] = ndtri(law.cdf(given.length_scale)).clip(-6, 6)
+            start, law = (getattr(part, "length_scale", None) for part in (given, used))
+            if isinstance(law, Base) and isinstance(start, float):
+                row[:] = ndtri(law.cdf(start)).clip(-6, 6)
         state = {"log_sticks": log_sticks, "scores": scores, "own": own, "shared": np.zeros((size, len(self.times)))}
         chain = self._chain(pooled.likelihood, state, rng)
+        if band_width(self.process.item, self._points) > 2:
+            scales = chain.length_scales(self._process, log_sticks, scores)[0]
+            chain = self._chain(
+                pooled.likelihood, state | {"own": smoothed(own, self.process.item, self._points, scales)}, rng
+            )
         chain.draw_loadings()
         return chain
 

@@ -46,7 +46,7 @@ class LatentFeatureModel:
         ``"shared.variance"``, to a SciPy distribution. The supplied number is then the starting value. Under a
         hyperprior on ``"item.length_scale"`` or ``"shared.length_scale"``, each feature has its own.
     tolerance : float
-        For the dependent process: the sticks that are left out have at most this prior chance of being held.
+        For the dependent process: the sticks that are left out have at most this prior chance of being held at all.
 
     Examples
     --------
@@ -67,6 +67,9 @@ class LatentFeatureModel:
         _require_instance(self.process, FeatureProcess, "process", "rm.IndianBuffetProcess(3.0)")
         if not isinstance(self.process, DependentIndianBuffetProcess):
             self.process._definition("keep_probability")
+        for name in self.hyperpriors:
+            if str(name).startswith("likelihood"):
+                raise ValueError(f"hyperpriors names {name!r}, but this model has 'noise_sd' and 'loading_sd' instead")
         feature_hyperpriors(self.process, Scales(1.0, 1.0), self.hyperpriors)
 
     def fit(
@@ -112,11 +115,16 @@ class LatentFeatureModel:
         chosen = default if sampler is None else sampler if isinstance(sampler, Sampler) else Sequence(sampler)
         _require_for_features(chosen)
         process, scales, hyperpriors = self._starting_values(data)
-        fields = (process, scales.noise_sd, scales.loading_sd, data, columns, chosen, hyperpriors)
+        fields: Any = attrs.asdict(scales) | {
+            "data": data,
+            "columns": columns,
+            "sampler": chosen,
+            "hyperpriors": hyperpriors,
+        }
         fit = (
-            DependentFeatureFit(*fields, read_times(times, len(data)), self.tolerance)
+            DependentFeatureFit(process=process, times=read_times(times, len(data)), tolerance=self.tolerance, **fields)
             if is_dependent
-            else LatentFeatureFit(*fields)
+            else LatentFeatureFit(process, **fields)
         )
         return fit._run(draws, warmup, chains, init, rng, Options(n_jobs, progress, checkpoint, checkpoint_every))
 

@@ -114,7 +114,7 @@ class DependentChain(FeatureChain):
         self.split(self.laws(self.process, self.log_sticks, self.scores), margins)
 
     def summary(self) -> dict[str, Any]:
-        by_time = self.features.reshape(self.own.shape)
+        by_time: Values = self.features.reshape(self.own.shape)
         return {
             **super().summary(),
             "switches_per_item": np.count_nonzero(by_time[..., 1:] != by_time[..., :-1]) / by_time.shape[1],

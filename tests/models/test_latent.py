@@ -186,6 +186,17 @@ def test_each_feature_has_its_own_persistence(lasting):
     assert abs(fit.predict([8])[0] - z[0] @ BLOCKS)[:, :18].mean() < 0.15
 
 
+def test_a_smooth_item_covariance_has_likely_functions():
+    rng, times = np.random.default_rng(0), np.arange(10)
+    z = (times[:, None, None] < rng.integers(-5, 15, (20, 2))) ^ (rng.random((20, 2)) < 0.5)
+    x = rng.normal(z @ BLOCKS[:2], 0.3)
+    x[4:6, :10] = np.nan
+    model = rm.LatentFeatureModel(rm.DependentIndianBuffetProcess(1.0, item=SquaredExponential(1.0, 6.0)))
+    fit = model.fit(x, times=times, draws=30, warmup=200, chains=1, rng=0)
+    assert abs(fit.reconstruct() - z @ BLOCKS[:2]).mean() < 0.05
+    assert fit._traces.details["item"].astype(float).std() == pytest.approx(1, abs=0.1)  # the innovations
+
+
 def test_plots_show_the_estimate(lasting):
     estimate = (fit := lasting[1]).estimate()
     np.testing.assert_array_equal(rm.plot.loadings(fit).images[0].get_array(), estimate.loadings)
