@@ -42,7 +42,14 @@ def loadings(fit: LatentFeatureFit, shape: tuple[int, int] | None = None, *, ax:
         values = np.hstack(list(tiles))[:, :-1]
         ax.set_xticks(np.arange(count) * (shape[1] + 1) + (shape[1] - 1) / 2, map(str, range(count)))
         ax.set(xlabel="feature", yticks=[], frame_on=False)
-    image = ax.imshow(values, cmap="RdBu_r", vmin=-reach, vmax=reach, aspect="auto" if shape is None else "equal")
+    image = ax.imshow(
+        values,
+        cmap="RdBu_r",
+        vmin=-reach,
+        vmax=reach,
+        interpolation="nearest",
+        aspect="auto" if shape is None else "equal",
+    )
     ax.figure.colorbar(image, ax=ax, label="loading")
     return ax
 
@@ -58,7 +65,12 @@ def ownership(fit: LatentFeatureFit, *, ax: Axes | None = None) -> Axes:
     chances, ax = _estimate(fit).ownership, axes_or_new(ax)
     if chances.size:
         image = ax.imshow(
-            chances.mean(0) if chances.ndim == 3 else chances, cmap="Blues", vmin=0, vmax=1, aspect="auto"
+            chances.mean(0) if chances.ndim == 3 else chances,
+            cmap="Blues",
+            vmin=0,
+            vmax=1,
+            aspect="auto",
+            interpolation="nearest",
         )
         ax.figure.colorbar(image, ax=ax, label="probability")
     ax.locator_params(integer=True, min_n_ticks=1)
