@@ -71,7 +71,7 @@ def observe(z, scales, rng, d=2):
 def change_in(statistics, chain, sampler, x, loadings):
     chain.filled, chain.loadings = x, loadings
     before = statistics(chain)
-    for _ in range(3):
+    for _ in range(6):
         sampler.step(chain)
         chain.finish_sweep()
     return {name: value - before[name] for name, value in statistics(chain).items()}
@@ -92,8 +92,8 @@ def common_statistics(chain):
     }
 
 
-def geweke(one_run, runs):
-    rng = np.random.default_rng(0)
+def geweke(one_run, runs, seed=0):
+    rng = np.random.default_rng(seed)
     changes = [one_run(rng) for _ in range(runs)]
     require_mean_zero({name: [run[name] for run in changes] for name in changes[0]}, "{name} moves by {score}")
 
@@ -122,10 +122,10 @@ def buffet_run(laws, assumed=None):
 
 
 def test_geweke_for_the_buffet():
-    geweke(buffet_run(SCALE_LAWS | BUFFET_LAWS), 200)
-    geweke(buffet_run({"noise_sd": stats.gamma(4, scale=0.2), "loading_sd": stats.halfnorm(0.2)}), 200)
+    geweke(buffet_run(SCALE_LAWS | BUFFET_LAWS), 300)
+    geweke(buffet_run({"noise_sd": stats.gamma(4, scale=0.2), "loading_sd": stats.halfnorm(0.2)}), 300)
     with pytest.raises(AssertionError, match="moves by"):
-        geweke(buffet_run(SCALE_LAWS, {"loading_sd": stats.lognorm(0.5, scale=2.0)}), 100)
+        geweke(buffet_run(SCALE_LAWS, {"loading_sd": stats.lognorm(0.5, scale=2.0)}), 300)
 
 
 TIMES, STICKS, ITEMS = np.array([0.0, 0.5, 2.0, 2.6]), 4, 3
@@ -157,7 +157,7 @@ def dependent_statistics(chain):
     }
 
 
-def dependent_run(template, laws, mass_factor=1.0):
+def dependent_run(template, laws, mass_factor=1.0, length_factor=1.0):
     hyperpriors = feature_hyperpriors(template, Scales(1, 1), laws)
 
     def run(rng):
@@ -172,7 +172,9 @@ def dependent_run(template, laws, mass_factor=1.0):
                 lengths = LENGTHS.ppf(special.ndtr(row))
             else:
                 lengths = rule(sticks) if callable(rule) else np.broadcast_to(rule, STICKS)
-            functions.append([rng.multivariate_normal([0] * 4, matrix(part, each), copies) for each in lengths])
+            functions.append(
+                [rng.multivariate_normal([0] * 4, matrix(part, each), copies) for each in length_factor * lengths]
+            )
         order = rng.permutation(STICKS)
         sticks, scores, (own, shared) = sticks[order], scores[:, order], (np.array(each)[order] for each in functions)
         sd = np.sqrt(process.item.variance + (process.shared or White(0)).variance)
@@ -201,12 +203,13 @@ CASES = {
 
 @pytest.mark.parametrize("case", CASES)
 def test_geweke_for_the_dependent_buffet(case):
-    geweke(dependent_run(*CASES[case]), 120)
+    geweke(dependent_run(*CASES[case]), 200)
 
 
-def test_geweke_notices_wrong_sticks():
+@pytest.mark.parametrize("wrong", [{"mass_factor": 0.4}, {"length_factor": 2.0}])
+def test_geweke_notices_a_wrong_prior(wrong):
     with pytest.raises(AssertionError, match="moves by"):
-        geweke(dependent_run(attrs.evolve(DEPENDENT, item=White()), {}, mass_factor=4.0), 120)
+        geweke(dependent_run(attrs.evolve(DEPENDENT, item=Exponential()), {}, **wrong), 200)
 
 
 @pytest.mark.parametrize("item", [White(0.7), Exponential(0.7, 2.0), SquaredExponential(0.7, 0.5)])
