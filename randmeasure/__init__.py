@@ -20,7 +20,19 @@ from randmeasure.measures import (
     base_field,
     left_ordered,
 )
-from randmeasure.models import ConvergenceWarning, Fit, Interrupted, Mixture, MixtureFit, load, replicate
+from randmeasure.models import (
+    ConvergenceWarning,
+    Fit,
+    GroupedMixture,
+    GroupedMixtureFit,
+    Interrupted,
+    Mixture,
+    MixtureFit,
+    TopicModel,
+    TopicModelFit,
+    load,
+    replicate,
+)
 from randmeasure.processes import (
     BetaProcess,
     CompletelyRandomMeasure,
@@ -69,6 +81,8 @@ __all__ = [
     "GammaProcess",
     "GeneralizedGammaProcess",
     "GibbsTypeProcess",
+    "GroupedMixture",
+    "GroupedMixtureFit",
     "HierarchicalDirichletProcess",
     "HierarchicalProcess",
     "IndianBuffetProcess",
@@ -94,6 +108,8 @@ __all__ = [
     "StableProcess",
     "StickBreaking",
     "StickBreakingProcess",
+    "TopicModel",
+    "TopicModelFit",
     "Urn",
     "base_field",
     "coclustering",

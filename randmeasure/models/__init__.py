@@ -3,7 +3,24 @@
 from randmeasure.models._driver import Interrupted, replicate
 from randmeasure.models._partition_answers import Clusters
 from randmeasure.models.fit import ConvergenceWarning, Fit, load
+from randmeasure.models.grouped import GroupedMixture
+from randmeasure.models.grouped_fit import GroupedMixtureFit
 from randmeasure.models.mixture import Mixture
 from randmeasure.models.mixture_fit import MixtureFit
+from randmeasure.models.topics import TopicModel
+from randmeasure.models.topics_fit import TopicModelFit
 
-__all__ = ["Clusters", "ConvergenceWarning", "Fit", "Interrupted", "Mixture", "MixtureFit", "load", "replicate"]
+__all__ = [
+    "Clusters",
+    "ConvergenceWarning",
+    "Fit",
+    "GroupedMixture",
+    "GroupedMixtureFit",
+    "Interrupted",
+    "Mixture",
+    "MixtureFit",
+    "TopicModel",
+    "TopicModelFit",
+    "load",
+    "replicate",
+]

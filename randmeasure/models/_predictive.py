@@ -105,7 +105,8 @@ def _log_density(fit: Any, x: Floats, kept: Bools) -> Floats:
             if draw.process is not prior.process:
                 prior.become(draw.process)
             sizes, prior.latent, slot_row[:] = np.bincount(draw.labels), draw.latent, draw.labels + used
-            weights, stop = prior.log_predictive(sizes, draw.sticks), used + len(sizes)
+            weights = prior.log_predictive(sizes, draw.sticks) if draw.log_weights is None else draw.log_weights
+            stop = used + len(sizes)
             log_weights[used:stop], log_weights[stop : stop + new] = weights[:-1], weights[-1] - math.log(new)
             if fitted.num_parameters:
                 parameters[used : stop + new] = [*draw.parameters, *(fitted.draw_parameters(rng) for _ in range(new))]

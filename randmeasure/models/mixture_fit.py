@@ -37,6 +37,7 @@ class Draw(NamedTuple):
     parameters: Floats
     sticks: Ints
     imputed: Floats
+    log_weights: Floats | None = None  # of joining each cluster or a new one, if the process does not give them
 
 
 @attrs.frozen(repr=False)

@@ -4,6 +4,7 @@ from randmeasure.plot.comparisons import comparison
 from randmeasure.plot.counts import count_laws, growth_curves, ranked_weights
 from randmeasure.plot.features import feature_matrix, features_over_time, persistence
 from randmeasure.plot.fits import cluster_count, clusters, coclustering, density, traces
+from randmeasure.plot.grouped_fits import group_densities, group_weights, top_words
 from randmeasure.plot.groups import group_measures
 from randmeasure.plot.measures import cdf, histogram, spikes, sticks
 
@@ -17,12 +18,15 @@ __all__ = [
     "density",
     "feature_matrix",
     "features_over_time",
+    "group_densities",
     "group_measures",
+    "group_weights",
     "growth_curves",
     "histogram",
     "persistence",
     "ranked_weights",
     "spikes",
     "sticks",
+    "top_words",
     "traces",
 ]

@@ -5,6 +5,19 @@ from randmeasure.samplers.base import Sampler, Sequence
 from randmeasure.samplers.chain import Chain
 from randmeasure.samplers.collapsed_gibbs import CollapsedGibbs
 from randmeasure.samplers.conditional import Blocked, Slice
+from randmeasure.samplers.direct_assignment import DirectAssignment
+from randmeasure.samplers.franchise import Franchise
 from randmeasure.samplers.split_merge import SplitMerge
 
-__all__ = ["AuxiliaryGibbs", "Blocked", "Chain", "CollapsedGibbs", "Sampler", "Sequence", "Slice", "SplitMerge"]
+__all__ = [
+    "AuxiliaryGibbs",
+    "Blocked",
+    "Chain",
+    "CollapsedGibbs",
+    "DirectAssignment",
+    "Franchise",
+    "Sampler",
+    "Sequence",
+    "Slice",
+    "SplitMerge",
+]

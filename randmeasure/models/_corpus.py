@@ -1,0 +1,115 @@
+"""Documents as users have them, turned into one checked sparse matrix of counts."""
+
+import numbers
+import reprlib
+from collections import Counter
+from collections.abc import Hashable, Iterable, Mapping
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from randmeasure._limits import require_memory
+
+Vocabulary = tuple[Hashable, ...]
+_BYTES_A_TOKEN = 100  # of a chain, with its working arrays
+_FORMS = "a matrix of counts, with a row a document, or a list of tokens for each document"
+
+
+def read_corpus(documents: Any) -> tuple[Any, Vocabulary | None]:
+    """The counts as a CSR array in canonical form, and the words of its columns if the documents name them."""
+    if sparse.issparse(documents):
+        return _checked(documents), None
+    if hasattr(documents, "columns"):
+        is_sparse = hasattr(documents, "sparse") and all(dtype.fill_value == 0 for dtype in documents.dtypes)
+        matrix = documents.sparse.to_coo() if is_sparse else _numeric(documents.to_numpy())
+        return _checked(matrix), as_vocabulary(documents.columns, matrix.shape[1])
+    if isinstance(documents, np.ndarray) and documents.ndim == 2 and documents.dtype.kind not in "USO":
+        return _checked(
+            _numeric(np.ma.filled(documents.astype(float), np.nan) if np.ma.is_masked(documents) else documents)
+        ), None
+    if isinstance(documents, str | bytes | Mapping) or not isinstance(documents, Iterable):
+        raise TypeError(f"documents must be {_FORMS}, got {reprlib.repr(documents)}")
+    return _from_tokens(list(documents))
+
+
+def as_vocabulary(words: Any, length: int | None = None) -> Vocabulary:
+    """Distinct words, from a list of them or from a dict of their columns, such as CountVectorizer's."""
+    if isinstance(words, Mapping) and Counter(words.values()) == Counter(range(len(words))):
+        words = sorted(words, key=words.__getitem__)
+    if isinstance(words, str | Mapping | set | frozenset):
+        raise TypeError(
+            f"vocabulary must list the words in order, or map each to its column, got {reprlib.repr(words)}"
+        )
+    vocabulary = tuple(word.item() if isinstance(word, np.generic) else word for word in words)
+    if len(set(vocabulary)) < len(vocabulary):
+        raise ValueError(
+            f"vocabulary must hold each word once, but repeats {Counter(vocabulary).most_common(1)[0][0]!r}"
+        )
+    if length not in (None, len(vocabulary)):
+        raise ValueError(f"vocabulary must have a word for each of {length} columns, got {len(vocabulary)}")
+    return vocabulary
+
+
+def in_vocabulary(counts: Any, words: Vocabulary, vocabulary: Vocabulary) -> Any:
+    """The counts of `words` in the columns of `vocabulary`, with one more column for all the others."""
+    places = {word: place for place, word in enumerate(vocabulary)}
+    columns, pairs = np.array([places.get(word, len(places)) for word in words], dtype=np.int64), counts.tocoo()
+    return sparse.csr_array((pairs.data, (pairs.row, columns[pairs.col])), shape=(counts.shape[0], len(places) + 1))
+
+
+def _numeric(values: Any) -> Any:
+    try:
+        if values.dtype.kind not in "biufO":
+            raise TypeError
+        return values.astype(float) if values.dtype.kind == "O" or values.dtype == np.float16 else values
+    except (TypeError, ValueError):
+        raise TypeError(f"documents must be {_FORMS}, but the matrix has entries that are not numbers") from None
+
+
+def _checked(matrix: Any) -> Any:
+    pairs = sparse.coo_array(matrix)
+    if pairs.ndim != 2:
+        raise ValueError(f"documents must be {_FORMS}, got shape {pairs.shape}")
+    values = _numeric(pairs.data).astype(float)
+    wrong = ~(np.isfinite(values) & (values >= 0) & (values == np.floor(values)))
+    for at in np.flatnonzero(wrong)[:1]:
+        raise ValueError(
+            f"counts must be whole numbers from 0, got {values[at]:g} in document {pairs.row[at]}, column "
+            f"{pairs.col[at]}. Negative, fractional or weighted values, such as tf-idf, are not counts."
+        )
+    require_memory(_BYTES_A_TOKEN * values.sum(), f"a corpus of {values.sum():.3g} tokens")
+    if values.sum() >= 2**32:
+        raise ValueError(f"documents must have fewer than 2**32 tokens, got {values.sum():.3g}")
+    counts = sparse.csr_array((values.astype(np.int64), (pairs.row, pairs.col)), shape=pairs.shape)
+    counts.eliminate_zeros()
+    return counts
+
+
+def _from_tokens(documents: list[Any]) -> tuple[Any, Vocabulary]:
+    bags: list[Mapping[Any, Any]] = []
+    for place, document in enumerate(documents):
+        if isinstance(document, str | bytes) or not isinstance(document, Iterable):
+            raise TypeError(
+                f"documents must be {_FORMS}, but document {place} is {reprlib.repr(document)}. Split text into words."
+            )
+        bags.append(document if isinstance(document, Mapping) else Counter(document))
+    words = set().union(*bags)
+    for word in words:
+        if not isinstance(word, str | numbers.Integral):
+            raise TypeError(
+                f"tokens must be text or integers, got {word!r}. Pass counts as an array, or a dict a document."
+            )
+    is_listed = len(bags) > 1 and not any(isinstance(document, Mapping) for document in documents)
+    has_integers = words and not any(isinstance(word, str) for word in words)
+    if is_listed and has_integers and len({sum(bag.values()) for bag in bags}) == 1:
+        raise ValueError(
+            "documents are lists of integers of one length, which could be counts or tokens. "
+            "Pass counts as numpy.array(documents), or tokens as text or as a Counter for each document."
+        )
+    vocabulary = as_vocabulary(sorted(words, key=lambda word: (isinstance(word, str), word)))
+    places = {word: place for place, word in enumerate(vocabulary)}
+    values = _numeric(np.array([count for bag in bags for count in bag.values()]))
+    rows = np.repeat(np.arange(len(bags)), np.array([len(bag) for bag in bags], dtype=np.int64))
+    columns = np.array([places[word] for bag in bags for word in bag], dtype=np.int64)
+    return _checked(sparse.coo_array((values, (rows, columns)), shape=(len(bags), len(places)))), vocabulary

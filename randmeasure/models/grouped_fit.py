@@ -1,0 +1,210 @@
+"""The result of fitting a grouped mixture."""
+
+import functools
+import reprlib
+import textwrap
+from collections.abc import Hashable, Iterator, Mapping
+from typing import Any
+
+import attrs
+import numpy as np
+from numpy.random import Generator
+from numpy.typing import NDArray
+
+from randmeasure._types import Floats, Ints, Values
+from randmeasure.likelihoods import Likelihood
+from randmeasure.likelihoods._data import as_columns
+from randmeasure.models._group_views import GroupView, Seated
+from randmeasure.models._grouped_data import labels_of
+from randmeasure.models._measure_answers import MeasureAnswers
+from randmeasure.models._partition_answers import Clusters
+from randmeasure.models._predictive import log_predictive_density
+from randmeasure.models._start import starting_labels
+from randmeasure.models.fit import Fit
+from randmeasure.models.mixture_fit import MixtureFit
+from randmeasure.processes import HierarchicalProcess
+from randmeasure.samplers import Franchise
+from randmeasure.samplers._hyperpriors import Hyperprior
+from randmeasure.samplers.franchise import ANY_PARTITION, GroupedChain
+
+_DRAWS_OF_WEIGHTS = 1000
+_NEW_GROUP = -1
+_BY_ENTRY = attrs.cmp_using(functools.partial(np.array_equal, equal_nan=True))
+
+
+@attrs.frozen(repr=False)
+class GroupedMixtureFit(Fit):
+    """Posterior draws of the partition that the groups share, as returned by `GroupedMixture.fit`.
+
+    A `group` argument is one of `group_names`, or None for a new group.
+
+    Attributes
+    ----------
+    process, likelihood, data, columns, sampler
+        As in `MixtureFit`. `data` holds the rows of all the groups.
+    groups : ndarray of shape (n,)
+        Each row's place in `group_names`.
+    group_names : tuple
+        A list's positions, a dict's keys, or the labels of ``groups=`` in sorted order.
+
+    Examples
+    --------
+    >>> model = rm.GroupedMixture(rm.HierarchicalDirichletProcess(1.0, 1.0), rm.likelihoods.NormalLocation(0.2, 0, 5))
+    >>> fit = model.fit([0.0, 0.1, 0.2, 5.1, 4.9], groups=list("aaabb"), rng=0)
+    >>> fit.cluster_weights().round(1)
+    array([[0.8, 0.1, 0.1],
+           [0.1, 0.8, 0.1]])
+    >>> bool(fit.density(0.0, "a") > fit.density(0.0, None) > fit.density(0.0, "b"))
+    True
+    """
+
+    process: HierarchicalProcess
+    likelihood: Likelihood
+    data: Floats = attrs.field(eq=_BY_ENTRY, hash=False)
+    columns: tuple[Hashable, ...]
+    groups: Ints = attrs.field(eq=_BY_ENTRY, hash=False)
+    group_names: tuple[Hashable, ...]
+    sampler: Franchise
+    hyperpriors: dict[str, Any] = attrs.field(hash=False)
+    _ragged = MixtureFit._ragged
+    _some_draws = MeasureAnswers._some_draws
+
+    @functools.cached_property
+    def _hyperpriors(self) -> tuple[Hyperprior, ...]:
+        return tuple(Hyperprior.of(name, law, self) for name, law in self.hyperpriors.items())
+
+    def _as_mixture(self, kind: Any, *more: Any) -> Any:
+        laws = {each.name: each.law for each in self._hyperpriors if not each.is_of_process}
+        return kind(
+            ANY_PARTITION, self.likelihood, self.data, self.columns, self.sampler, laws, *more, traces=self._traces
+        )
+
+    @functools.cached_property
+    def _pooled(self) -> MixtureFit:
+        """The same draws, for the answers that do not depend on the clusters' weights."""
+        return self._as_mixture(MixtureFit)  # type: ignore[no-any-return]
+
+    def _place(self, group: Hashable) -> int:
+        if group is not None and group not in self.group_names:
+            known = reprlib.repr(list(self.group_names))
+            raise ValueError(f"group must be one of {known}, or None for a new group, got {group!r}")
+        return _NEW_GROUP if group is None else self.group_names.index(group)
+
+    def _view(self, place: int) -> GroupView:
+        return self._as_mixture(GroupView, self, np.flatnonzero(self.groups == place))  # type: ignore[no-any-return]
+
+    def _chain(self, labels: Ints, rng: Generator) -> GroupedChain:
+        return GroupedChain(self.process, self.likelihood, self.data, self.groups, labels, rng, self._hyperpriors)
+
+    def _start(self, rng: Generator, init: Any) -> GroupedChain:
+        if isinstance(init, list | tuple) and len(init) and np.ndim(init[0]) == 1:  # labels for each group
+            init = np.concatenate(init)
+        return self._chain(starting_labels(ANY_PARTITION, self.likelihood, self.data, init, rng), rng)
+
+    def _resume(self, state: Mapping[str, Any]) -> GroupedChain:
+        chain = self._chain(state["labels"], np.random.default_rng(0))
+        chain.restore(state)
+        return chain
+
+    def _tidy(self, details: dict[str, Any]) -> dict[str, Any]:
+        return self._pooled._tidy(details)
+
+    def _quantities(self, step: int) -> dict[str, Values]:
+        tables = {"num_tables": self._traces.summaries["num_tables"]}
+        return self._pooled._quantities(step) | tables | self.hyperparameters
+
+    def _about(self) -> tuple[str, ...]:
+        rows, _, likelihood = self._pooled._about()
+        return (
+            f"{len(self.group_names)} groups of, in all, {rows}",
+            textwrap.shorten(repr(self.process), 200),
+            likelihood,
+        )
+
+    def _draws(self) -> Iterator[Seated]:
+        for chain, kept in np.ndindex(self.labels.shape[:2]):
+            process: Any = self.process
+            for each in filter(lambda each: each.is_of_process, self._hyperpriors):
+                process = each.put_in(process, self._traces.summaries[each.name][chain, kept * self.thinning])
+            details = (self._traces.details[name][chain, kept] for name in ("labels", "is_host"))
+            yield Seated(process.top, process.group, *details)
+
+    @property
+    def labels(self) -> NDArray[np.int32]:
+        """Each row's cluster, numbered from 0 by first appearance, of shape (chains, draws / thinning, n)."""
+        return self._pooled.labels
+
+    @property
+    def num_clusters(self) -> Ints:
+        """The number of clusters over all the groups in every draw, of shape (chains, draws)."""
+        return self._pooled.num_clusters
+
+    @property
+    def hyperparameters(self) -> dict[str, Floats]:
+        """Every draw of each number that has a hyperprior, of shape (chains, draws, ...)."""
+        return {name: self._traces.summaries[name] for name in self.hyperpriors}
+
+    def coclustering(self) -> Floats:
+        """The posterior probability that each two rows, of any groups, are in one cluster."""
+        return self._pooled.coclustering()
+
+    def partition(self, loss: str = "vi") -> Ints:
+        """The `rm.point_estimate` of the partition of all the rows, under "vi" or "binder"."""
+        return self._pooled.partition(loss)
+
+    def clusters(self, partition: Any = None) -> Clusters:
+        """The sizes and parameters of the shared clusters of a partition, by default ``fit.partition()``."""
+        return self._pooled.clusters(partition)
+
+    def cluster_weights(self, partition: Any = None) -> Floats:
+        """Each group's posterior mean weight on each of those clusters, and last on all others: (groups, K + 1).
+
+        In each draw, a cluster's weight is shared among those of `partition` as its members are.
+        """
+        labels = self._pooled._chosen(partition)
+        count, members = int(labels.max()) + 1, [np.flatnonzero(self.groups == j) for j in range(len(self.group_names))]
+        total, draws = np.zeros((len(members), count + 1)), min(_DRAWS_OF_WEIGHTS, self.labels[..., 0].size)
+        for seated in self._some_draws(draws):
+            overlaps = np.zeros((seated.labels.max() + 2, count + 1))
+            np.add.at(overlaps, (seated.labels, labels), 1.0)
+            overlaps[-1, -1] = 1.0
+            total += np.array([seated.predictive(rows) for rows in members]) @ (
+                overlaps / overlaps.sum(axis=1)[:, None]
+            )
+        return total / draws
+
+    def log_density(self, x: Any, group: Any = None) -> Floats:
+        """Log posterior predictive density of one more observation of a group, or by default of a new group.
+
+        `x` is as for `MixtureFit.log_density`. `group` may also be a list with one for each row of `x`.
+        """
+        points = self._pooled._points(x)
+        if np.ndim(group) == 0 or (isinstance(group, tuple) and group in self.group_names):
+            places = np.full(len(points), self._place(group))
+        elif np.shape(group) == (len(points),):
+            places = np.array(list(map(functools.cache(self._place), labels_of(as_columns(group)[0]))))
+        else:
+            raise ValueError(
+                f"group must be one name, or one for each of {len(points)} rows, got {reprlib.repr(group)}"
+            )
+        log_densities = np.empty(len(points))
+        for place in np.unique(places):
+            log_densities[places == place] = log_predictive_density(self._view(place), points[places == place])
+        return log_densities
+
+    def density(self, x: Any, group: Any = None) -> Floats:
+        """The exponential of `log_density`."""
+        return np.exp(self.log_density(x, group))
+
+    def marginal_density(self, values: Any, column: Hashable, group: Hashable = None) -> Floats:
+        """A group's predictive density of one column, by name or position."""
+        return self._view(self._place(group)).marginal_density(values, column)
+
+    def density_band(
+        self, x: Any, group: Hashable = None, level: float = 0.9, column: Hashable = None
+    ) -> tuple[Floats, Floats]:
+        """The low and high ends of a pointwise credible band for a group's density, from draws of its measure.
+
+        With `column`, it is that column's marginal density at the values `x`.
+        """
+        return self._view(self._place(group)).density_band(x, level, column)

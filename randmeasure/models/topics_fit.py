@@ -1,0 +1,214 @@
+"""The result of fitting a topic model."""
+
+import functools
+import math
+from collections.abc import Hashable, Mapping
+from typing import Any
+
+import attrs
+import numpy as np
+from numpy.random import Generator
+from scipy import sparse
+
+from randmeasure._arguments import as_count, as_counts, as_generator
+from randmeasure._limits import require_memory
+from randmeasure._types import Floats, Ints, Seed, Values
+from randmeasure.models._corpus import Vocabulary, in_vocabulary, read_corpus
+from randmeasure.models.fit import Fit
+from randmeasure.processes import HierarchicalDirichletProcess
+from randmeasure.samplers import DirectAssignment
+from randmeasure.samplers._topic_state import GROUP, PRIOR, tallies
+from randmeasure.samplers.direct_assignment import TopicChain, TopicNumbers
+
+_BY_ENTRY = attrs.cmp_using(np.array_equal)
+_TOLERANCE = 1e-6  # on the change of a proportion in one step of EM
+
+
+@attrs.frozen(eq=False)
+class _Draw:
+    """One state of a chain, with its topics in order of size."""
+
+    by_word: Floats  # each topic's predictive probability of each word, and last of one with no token
+    sizes: Ints
+    by_document: Any  # sparse counts
+    pseudo_counts: Floats  # α β_k
+
+    def proportions(self, words: Ints, counts: Ints) -> Floats:
+        """The fixed point of θ_k ∝ α β_k + the tokens that θ gives to topic k, which is unique."""
+        is_known = words < len(self.by_word) - 1
+        chances, counts = self.by_word[words[is_known]], counts[is_known]
+        proportions, total = self.pseudo_counts / self.pseudo_counts.sum(), self.pseudo_counts.sum() + counts.sum()
+        while True:
+            before = proportions
+            proportions = (self.pseudo_counts + before * ((counts / (chances @ before)) @ chances)) / total
+            if not (np.abs(proportions - before) > _TOLERANCE * np.sqrt(proportions)).any():
+                return np.asarray(proportions)
+
+
+@attrs.frozen(repr=False)
+class TopicModelFit(Fit):
+    """Posterior draws of a topic model, as returned by `TopicModel.fit`.
+
+    Topics have no identity from one draw to the next, so all that is said of them is of one draw: the last of the
+    first chain. They are in order of size.
+
+    Attributes
+    ----------
+    hdp, topic_prior
+        The values that were fixed, or that the chains started from.
+    hyperpriors : dict
+        With any defaults.
+    vocabulary : tuple or None
+        The word of each column, if they have names.
+
+    Examples
+    --------
+    >>> documents = [["cat", "dog", "cat"] * 9] * 12 + [["tax", "vote", "tax"] * 9] * 8
+    >>> fit = rm.TopicModel().fit(documents, draws=100, rng=0)
+    >>> fit.topic_weights[:2].round(1), fit.transform([["vote", "tax", "zebra"]]).argmax(axis=1)
+    (array([0.6, 0.4]), array([1]))
+    """
+
+    hdp: HierarchicalDirichletProcess
+    topic_prior: float
+    hyperpriors: dict[str, Any] = attrs.field(hash=False)
+    vocabulary: Vocabulary | None
+    _values: Ints = attrs.field(eq=_BY_ENTRY, hash=False)  # this and the next three make `counts`
+    _columns: Ints = attrs.field(eq=_BY_ENTRY, hash=False)
+    _edges: Ints = attrs.field(eq=_BY_ENTRY, hash=False)
+    _width: int
+    sampler: DirectAssignment
+
+    @property
+    def counts(self) -> Any:
+        """The corpus, as a sparse array of shape (documents, words)."""
+        return sparse.csr_array(
+            (self._values, self._columns, self._edges), (len(self._edges) - 1, self._width), copy=True
+        )
+
+    def _chain(self, labels: Ints, rng: Generator) -> TopicChain:
+        numbers = TopicNumbers(self.hdp.top_concentration, self.hdp.group_concentration, self.topic_prior)
+        return TopicChain(self.counts, labels, numbers, numbers.hyperpriors(self.hyperpriors), rng)
+
+    def _start(self, rng: Generator, init: Any) -> TopicChain:
+        lengths, n = self.counts.sum(axis=1), int(self._values.sum())
+        if np.ndim(init) > 0:
+            labels = as_counts(init, "init")
+            if labels.shape != (n,):
+                raise ValueError(f"init must be a number of topics or {n} labels, got shape {labels.shape}")
+            labels = np.unique(labels, return_inverse=True)[1]
+        else:
+            # Topics that no document needs die sooner than missing ones are born, so start with many.
+            count = math.ceil(min(math.sqrt(n) / 3, self._width / 2)) if init is None else as_count(init, "init", 1)
+            if count > n:
+                raise ValueError(f"init must be at most the number of tokens, {n}, got {count}")
+            # A document starts in one topic, which keeps its words together, or in several if there are too few.
+            pieces = math.ceil(count / np.count_nonzero(lengths))
+            places = np.repeat(pieces * (np.cumsum(lengths > 0) - 1), lengths) + rng.integers(pieces, size=n)
+            labels = rng.permutation(places.max() + 1)[places] % count
+        return self._chain(labels, rng)
+
+    def _resume(self, state: Mapping[str, Any]) -> TopicChain:
+        chain = self._chain(state["labels"], np.random.default_rng(0))
+        chain.restore(state)
+        return chain
+
+    def _quantities(self, step: int) -> dict[str, Values]:
+        return dict(self._traces.summaries)
+
+    def _about(self) -> tuple[str, ...]:
+        corpus = f"{len(self._edges) - 1} documents, {self._values.sum()} tokens and {self._width} words"
+        topics = f"; {self.num_topics.mean():.4g} topics on average" if self.num_topics.size else ""
+        return corpus + topics, f"{self.hdp!r}, topic_prior={self.topic_prior:g}, learning {list(self.hyperpriors)}"
+
+    @functools.cached_property
+    def _draw(self) -> _Draw:
+        state, counts = self._traces.states[0], self.counts
+        sizes, (prior, concentration) = np.bincount(state["labels"]), state["numbers"][[PRIOR, GROUP]]
+        order = np.argsort(-sizes, kind="stable")
+        labels, order = np.argsort(order)[state["labels"]], order[: np.count_nonzero(sizes)]
+        require_memory(8.0 * len(order) * self._width, f"a table of {len(order)} topics by {self._width} words")
+        words, documents = (
+            np.repeat(self._columns, self._values),
+            np.repeat(np.arange(counts.shape[0]), counts.sum(axis=1)),
+        )
+        by_word = tallies(words, labels, (self._width + 1, len(order))).astype(float).toarray()
+        by_word += prior
+        by_word /= sizes[order] + self._width * prior
+        by_word.flags.writeable = False
+        by_document = tallies(documents, labels, (counts.shape[0], len(order)))
+        return _Draw(by_word, sizes[order], by_document, concentration * state["weights"][order])
+
+    @property
+    def num_topics(self) -> Ints:
+        """The number of topics that hold a token in every draw, of shape (chains, draws)."""
+        return self._traces.summaries["num_topics"]
+
+    @property
+    def hyperparameters(self) -> dict[str, Floats]:
+        """Every draw of each number that is learned, of shape (chains, draws)."""
+        return {name: self._traces.summaries[name] for name in self.hyperpriors}
+
+    @property
+    def topics(self) -> Floats:
+        """Each topic's posterior mean law of words, of shape (K, words), with rows that sum to 1."""
+        return self._draw.by_word[:-1].T
+
+    @property
+    def topic_weights(self) -> Floats:
+        """Each topic's share of the tokens, of shape (K,)."""
+        return np.asarray(self._draw.sizes / self._draw.sizes.sum())
+
+    @property
+    def document_topics(self) -> Floats:
+        """Of shape (documents, K): the chance that one more token is of each topic, given that it is of one of them."""
+        require_memory(8.0 * math.prod(self._draw.by_document.shape), "a table of documents by topics")
+        weights = self._draw.by_document.toarray() + self._draw.pseudo_counts
+        return np.asarray(weights / weights.sum(axis=1, keepdims=True))
+
+    def _top_columns(self, count: int) -> list[Ints]:
+        """Of the words that each topic holds."""
+        count, floors = as_count(count, "count", 1), self._draw.by_word[-1]
+        held = (np.flatnonzero(topic > floor) for topic, floor in zip(self.topics, floors, strict=True))
+        return [
+            own[np.argsort(-topic[own], kind="stable")[:count]] for topic, own in zip(self.topics, held, strict=True)
+        ]
+
+    def top_words(self, count: int = 10) -> list[list[Hashable]]:
+        """Each topic's likeliest words, among those of which it has a token. With no vocabulary, they are columns."""
+        words = self.vocabulary or range(self._width)
+        return [[words[column] for column in columns] for columns in self._top_columns(count)]
+
+    def _new_documents(self, documents: Any) -> list[tuple[Ints, Ints]]:
+        """Each one's columns and counts. The column after the last is for words outside the vocabulary."""
+        counts, words = read_corpus(documents)
+        if words is None and counts.shape[1] != self._width:
+            raise ValueError(f"documents must have the {self._width} columns that were fitted, got {counts.shape[1]}")
+        if self.vocabulary is None and any(isinstance(word, str) for word in words or ()):
+            raise ValueError("documents name their words, but the fitted matrix did not. Pass vocabulary= to fit.")
+        counts = counts if words is None else in_vocabulary(counts, words, self.vocabulary or tuple(range(self._width)))
+        return [(counts.indices[span], counts.data[span]) for span in map(slice, counts.indptr, counts.indptr[1:])]
+
+    def transform(self, documents: Any) -> Floats:
+        """New documents' proportions of the topics, of shape (documents, K), estimated by EM with the topics fixed.
+
+        They may come in any form that `TopicModel.fit` takes. A word outside the vocabulary tells nothing of them.
+        """
+        rows, count = self._new_documents(documents), len(self._draw.sizes)
+        require_memory(8.0 * len(rows) * count, "a table of documents by topics")
+        return np.array([self._draw.proportions(*row) for row in rows]).reshape(len(rows), count)
+
+    def perplexity(self, documents: Any, *, rng: Seed = 0) -> float:
+        """Of held-out documents: a random half of each goes to `transform`, and the rest is scored.
+
+        A word outside the vocabulary is scored like one within it that had no token.
+        """
+        generator, total, scored = as_generator(rng), 0.0, 0
+        for row in self._new_documents(documents):
+            tokens = generator.permutation(np.repeat(*row))
+            proportions = self._draw.proportions(*np.unique(tokens[::2], return_counts=True))
+            words, counts = np.unique(tokens[1::2], return_counts=True)
+            total, scored = total + counts @ np.log(self._draw.by_word[words] @ proportions), scored + counts.sum()
+        if not scored:
+            raise ValueError("documents must include one of at least two tokens, so that there is one to score")
+        return math.exp(-total / scored)

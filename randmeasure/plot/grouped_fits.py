@@ -1,0 +1,97 @@
+"""Pictures of a grouped mixture and of a topic model."""
+
+from collections.abc import Hashable
+from typing import Any
+
+import numpy as np
+
+from randmeasure._arguments import as_count
+from randmeasure.likelihoods import Censored
+from randmeasure.models import GroupedMixtureFit, TopicModelFit
+from randmeasure.plot._axes import Axes, axes_or_new, literal, pyplot
+from randmeasure.plot.fits import _grid, _name, _places
+
+_MOST_NAMED = 9  # clusters with a colour of their own
+
+
+def group_densities(
+    fit: GroupedMixtureFit,
+    groups: Any = None,
+    column: Hashable = None,
+    level: float | None = 0.9,
+    *,
+    ax: Axes | None = None,
+) -> Axes:
+    """The predictive densities of one column by group, with their credible bands unless `level` is None.
+
+    `groups` is a list of their names, by default all. None in that list is a new group.
+
+    Examples
+    --------
+    >>> model = rm.GroupedMixture(rm.HierarchicalDirichletProcess(1.0, 1.0), rm.likelihoods.Normal())
+    >>> ax = rm.plot.group_densities(model.fit([[0.0, 0.1, 5.0], [5.1, 4.9]], draws=50, chains=1, rng=0))
+    """
+    pooled = fit._pooled
+    places = _places(pooled, column)
+    if len(places) != 1 or pooled._is_categorical(places[0]):
+        raise ValueError(f"column must name one numeric column, among {list(fit.columns)}, got {column!r}")
+    column, grid = (
+        fit.columns[places[0]],
+        _grid(fit.data[:, slice(None) if isinstance(fit.likelihood, Censored) else places], 301),
+    )
+    has_counts = pooled._inside(pooled._at_column(grid, column)).mean() < 0.1
+    grid, ax = np.unique(np.round(grid)) if has_counts else grid, axes_or_new(ax)
+    lines, groups = [], fit.group_names if groups is None else groups if isinstance(groups, list) else [groups]
+    for group in groups:
+        style = {"linestyle": "--" if group is None else "-", "marker": "." if has_counts else ""}
+        lines += ax.plot(grid, fit.marginal_density(grid, column, group), **style)  # type: ignore[arg-type]
+        if level is not None:
+            low, high = fit.density_band(grid, group, level, column)
+            ax.fill_between(grid, low, high, color=lines[-1].get_color(), alpha=0.2, linewidth=0)
+    ax.set(xlabel=_name(pooled, places[0]), ylabel="density")
+    ax.legend(
+        lines, ["a new group" if group is None else literal(group) for group in groups], ncols=1 + len(lines) // 8
+    )
+    return ax
+
+
+def group_weights(fit: GroupedMixtureFit, partition: Any = None, *, ax: Axes | None = None) -> Axes:
+    """A bar for each group, divided by its `cluster_weights`. Clusters beyond the nine heaviest count as others.
+
+    Examples
+    --------
+    >>> model = rm.GroupedMixture(rm.HierarchicalDirichletProcess(1.0, 1.0), rm.likelihoods.Normal())
+    >>> ax = rm.plot.group_weights(model.fit([[0.0, 0.1, 5.0], [5.1, 4.9]], draws=50, chains=1, rng=0))
+    """
+    weights, ax = fit.cluster_weights(partition), axes_or_new(ax)
+    named = np.sort(np.argsort(-weights[:, :-1].sum(axis=0), kind="stable")[:_MOST_NAMED])
+    places, left = np.arange(len(weights)), np.zeros(len(weights))
+    for cluster, colour in zip(named, (0, 1, 2, 3, 4, 5, 6, 8, 9), strict=False):  # C7 is grey
+        ax.barh(places, weights[:, cluster], left=left, color=f"C{colour}", label=f"cluster {cluster}")
+        left = left + weights[:, cluster]
+    ax.barh(places, 1 - left, left=left, color="0.85", label="others")
+    ax.set_yticks(places, map(literal, fit.group_names))
+    ax.set(xlabel="weight", ylabel="group", xlim=(0, 1), ylim=(len(places) - 0.5, -0.5))
+    ax.legend(loc="upper left", bbox_to_anchor=(1, 1))
+    return ax
+
+
+def top_words(fit: TopicModelFit, topics: int = 8, words: int = 8, *, ax: Any = None) -> Any:
+    """The probabilities of the likeliest words of the largest topics: an Axes for each topic.
+
+    Examples
+    --------
+    >>> axes = rm.plot.top_words(rm.TopicModel().fit([["cat", "dog"], ["tax"]], draws=10, warmup=0, rng=0))
+    """
+    count, names = min(as_count(topics, "topics", 1), len(fit.topics)), fit.top_words(words)
+    if ax is None:
+        shape = -(-count // 4), min(count, 4)
+        figure = pyplot.figure(figsize=(2.5 * shape[1], (0.8 + 0.2 * words) * shape[0]), layout="constrained")
+        ax = [figure.add_subplot(*shape, 1 + topic) for topic in range(count)]
+    axes = np.ravel(ax)
+    for topic, (own, columns) in enumerate(zip(axes[:count], fit._top_columns(words)[:count], strict=True)):
+        own.barh(range(len(columns)), fit.topics[topic, columns], color=f"C{topic}")
+        own.set_yticks(range(len(columns)), map(literal, names[topic]))
+        own.set_title(f"topic {topic}: {fit.topic_weights[topic]:.1%}", fontsize="medium")
+        own.set_ylim(words - 0.5, -0.5)
+    return axes

@@ -1,0 +1,151 @@
+"""The chain of a topic model, and the sampler that moves it."""
+
+import itertools
+import math
+import types
+from collections.abc import Mapping
+from typing import Any
+
+import attrs
+import numpy as np
+from numpy.random import Generator
+
+from randmeasure._compiled import bind
+from randmeasure._numerics.logspace import log_rising
+from randmeasure._numerics.variates import log_dirichlet
+from randmeasure._parameters import parameter
+from randmeasure._types import Floats, Ints, Values
+from randmeasure.samplers._hyperpriors import Hyperprior
+from randmeasure.samplers._topic_splits import TopicSplits
+from randmeasure.samplers._topic_state import REST, TokenScan, Topics
+from randmeasure.samplers.base import Sampler, count_field
+
+_TOKENS_A_CALL = 2**20  # keeps Ctrl-C live
+
+
+@attrs.frozen
+class TopicNumbers:
+    """The numbers of a topic model, any of which may have a hyperprior."""
+
+    top_concentration: float = parameter(above=0)
+    group_concentration: float = parameter(above=0)
+    topic_prior: float = parameter(above=0)
+
+    def hyperpriors(self, laws: Mapping[str, Any]) -> tuple[Hyperprior, ...]:
+        """From a dict of SciPy distributions."""
+        return tuple(Hyperprior.of(name, law, types.SimpleNamespace(process=self)) for name, law in laws.items())
+
+
+class TopicChain:
+    """Each token's topic and the topics' top weights. The topics and the documents' weights are integrated out."""
+
+    def __init__(
+        self, counts: Any, labels: Ints, numbers: TopicNumbers, hyperpriors: tuple[Hyperprior, ...], rng: Generator
+    ) -> None:
+        self.topics, self.hyperpriors, self.rng, self.is_warmup = (
+            Topics.of(counts, labels, rng),
+            hyperpriors,
+            rng,
+            False,
+        )
+        self.scan, self.splits = TokenScan.of(self.topics), TopicSplits.of(self.topics)
+        self.move_tokens, self.split_or_merge = bind(self.scan.run), bind(self.splits.run)
+        self._draw_tables, self._log_word_terms = bind(self.scan.draw_tables), bind(self.topics.log_word_terms)
+        self.lengths, self.repeats = np.unique(np.diff(self.topics.edges), return_counts=True)
+        firsts = np.searchsorted(self.topics.edges, np.arange(0, len(labels), _TOKENS_A_CALL))
+        self.batches = list(itertools.pairwise([*firsts.tolist(), counts.shape[0]]))
+        self._set(numbers)
+        bind(self.topics.tally)()
+        self._set_weights(np.append(self.sizes > 0, 1.0) / (np.count_nonzero(self.sizes) + 1))
+
+    @property
+    def sizes(self) -> Floats:
+        """The number of tokens in each slot, of which some may be empty."""
+        return self.topics.sizes[: self.topics.used[0]]
+
+    def _set(self, numbers: TopicNumbers) -> None:
+        self.numbers, self.topics.numbers[:REST] = numbers, attrs.astuple(numbers)
+
+    def _set_weights(self, weights: Floats) -> None:
+        self.topics.weights[: len(weights) - 1], self.topics.numbers[REST] = weights[:-1], weights[-1]
+
+    def _log_likelihood(self, topic_prior: float) -> float:
+        """log p(words | topics)."""
+        self._set(attrs.evolve(self.numbers, topic_prior=topic_prior))
+        return float(self._log_word_terms() - log_rising(len(self.topics.starts) * topic_prior, self.sizes).sum())
+
+    def finish_sweep(self) -> None:
+        """Draw the tables, the hyperparameters given them, and then the top weights."""
+        if len(self.sizes) > 1.1 * np.count_nonzero(self.sizes) + 8:
+            self.topics.close_gaps()
+        self._draw_tables()
+        tables, numbers = self.scan.tables[: len(self.sizes)], self.numbers
+        count, total = np.count_nonzero(tables), tables.sum()
+
+        def log_target(name: str, value: float) -> float:
+            if name == "top_concentration":
+                return float(count * math.log(value) - log_rising(value, total))
+            if name == "group_concentration":
+                return float(total * math.log(value) - self.repeats @ log_rising(value, self.lengths))
+            return self._log_likelihood(value)
+
+        for each in self.hyperpriors:
+            numbers = each.update(numbers, lambda new, key=each.path[0]: log_target(key, getattr(new, key)), self.rng)  # type: ignore[misc]
+        self._set(numbers)
+        self._set_weights(np.exp(log_dirichlet(np.append(tables, numbers.top_concentration), self.rng)))
+
+    def summary(self) -> dict[str, Any]:
+        """The few numbers that are kept of every draw."""
+        values = {"num_topics": np.count_nonzero(self.sizes)}
+        values |= {"log_likelihood": self._log_likelihood(self.numbers.topic_prior)}  # type: ignore[dict-item]
+        return values | {each.name: getattr(self.numbers, each.path[0]) for each in self.hyperpriors}
+
+    def details(self) -> dict[str, Values]:
+        """Nothing: every draw's labels would take many times the memory of the corpus."""
+        return {}
+
+    def state(self) -> dict[str, Any]:
+        """Everything that decides the chain's future, the order of the words' lists included."""
+        topics = self.topics
+        arrays = {"labels": topics.labels, "entries": topics.entries, "numbers": topics.numbers}
+        arrays |= {"weights": topics.weights[: topics.used[0]]}
+        return {name: array.copy() for name, array in arrays.items()} | {"rng": self.rng.bit_generator.state}
+
+    def restore(self, state: Mapping[str, Any]) -> None:
+        """Go back to a `state` whose labels this chain was built with."""
+        self.topics.entries[:], self.topics.used[0] = state["entries"], len(state["weights"])
+        self._set(TopicNumbers(*state["numbers"][:REST]))
+        self._set_weights(np.append(state["weights"], state["numbers"][REST]))
+        self.rng.bit_generator.state = state["rng"]
+
+
+@attrs.frozen
+class DirectAssignment(Sampler):
+    """The sampler of `TopicModel`: a Gibbs draw of each token's topic, and then proposals to split and merge topics.
+
+    A token costs as many steps as there are topics that hold its word. There is no cap on the number of topics.
+
+    Parameters
+    ----------
+    split_merges : int
+        Proposals in each sweep.
+
+    Examples
+    --------
+    >>> sampler = rm.samplers.DirectAssignment(split_merges=100)
+    >>> rm.TopicModel().fit([["a", "b"], ["c"]], draws=5, sampler=sampler, rng=0).num_topics.shape
+    (1, 5)
+    """
+
+    split_merges: int = count_field(40, minimum=0)
+
+    def init(self, chain: Any) -> None:
+        if not isinstance(chain, TopicChain):
+            raise TypeError("DirectAssignment serves only rm.TopicModel")
+
+    def step(self, chain: Any) -> None:
+        for first, last in chain.batches:
+            chain.move_tokens(first, last)
+        if self.split_merges:
+            chain.splits.order[:] = chain.rng.permutation(len(chain.splits.order))
+            chain.split_or_merge(self.split_merges)
