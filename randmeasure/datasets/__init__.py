@@ -4,9 +4,9 @@ from importlib import resources
 
 import numpy as np
 
-from randmeasure._types import Floats, Ints
+from randmeasure._types import Floats, Ints, Values
 
-__all__ = ["galaxies", "naegleria", "old_faithful"]
+__all__ = ["galaxies", "naegleria", "old_faithful", "penguins"]
 
 
 def _read(name: str) -> Floats:
@@ -53,3 +53,19 @@ def naegleria() -> dict[str, Ints]:
     """
     reads, aerobic, anaerobic = _read("naegleria.csv").astype(np.int64).T
     return {"aerobic": np.repeat(reads, aerobic), "anaerobic": np.repeat(reads, anaerobic)}
+
+
+def penguins() -> dict[str, Values]:
+    """The island, species, bill length and flipper length, in mm, of 344 penguins near Palmer Station.
+
+    Collected by Palmer Station Antarctica LTER and K. Gorman (Gorman, Williams and Fraser 2014), as in the R package
+    palmerpenguins. Two birds' lengths are missing.
+
+    Examples
+    --------
+    >>> list(rm.datasets.penguins())
+    ['island', 'species', 'bill_length_mm', 'flipper_length_mm']
+    """
+    with resources.files(__name__).joinpath("penguins.csv").open() as file:
+        table = np.genfromtxt(file, delimiter=",", names=True, dtype="U9,U9,f8,f8")
+    return {name: table[name].copy() for name in table.dtype.names or ()}

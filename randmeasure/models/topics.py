@@ -16,7 +16,7 @@ from randmeasure.processes import HierarchicalDirichletProcess, HierarchicalProc
 from randmeasure.samplers import DirectAssignment
 from randmeasure.samplers.direct_assignment import TopicNumbers
 
-_TYPICAL_CONCENTRATION = 10.0
+_MEAN_CONCENTRATION, _STARTING_CONCENTRATIONS = 10.0, (10.0, 2.0)
 
 
 @attrs.frozen
@@ -61,9 +61,9 @@ class TopicModel:
     def _start(self) -> tuple[HierarchicalDirichletProcess, float, dict[str, Any]]:
         """The numbers at their starting values, and the hyperpriors with any defaults."""
         laws = {str(name).replace(".concentration", "_concentration"): law for name, law in self.hyperpriors.items()}
-        concentrations: list[Any] = [_TYPICAL_CONCENTRATION] * 2
+        concentrations: list[Any] = list(_STARTING_CONCENTRATIONS)
         if self.hdp is None:
-            default = stats.expon(scale=_TYPICAL_CONCENTRATION)
+            default = stats.expon(scale=_MEAN_CONCENTRATION)
             laws = _as_laws({"top_concentration": default, "group_concentration": default}) | laws
         else:
             concentrations = [level.dirichlet_concentration for level in self.hdp.levels]

@@ -21,6 +21,7 @@ from randmeasure.samplers._topic_state import GROUP, PRIOR, tallies
 from randmeasure.samplers.direct_assignment import TopicChain, TopicNumbers
 
 _BY_ENTRY = attrs.cmp_using(np.array_equal)
+_MOST_AT_START = 400  # topics; the chain adds any more that it needs
 _TOLERANCE = 1e-6  # on the change of a proportion in one step of EM
 
 
@@ -99,7 +100,8 @@ class TopicModelFit(Fit):
             labels = np.unique(labels, return_inverse=True)[1]
         else:
             # Topics that no document needs die sooner than missing ones are born, so start with many.
-            count = math.ceil(min(math.sqrt(n) / 3, self._width / 2)) if init is None else as_count(init, "init", 1)
+            many = math.ceil(min(2 * math.sqrt(n), n, self._width / 2, _MOST_AT_START))
+            count = many if init is None else as_count(init, "init", 1)
             if count > n:
                 raise ValueError(f"init must be at most the number of tokens, {n}, got {count}")
             # A document starts in one topic, which keeps its words together, or in several if there are too few.

@@ -32,7 +32,7 @@ class TopicSplits(Compilable):
     members: Values  # the places that a proposal has visited
     sides: Values
     live: Values  # the slots that hold a topic
-    patience: float = 30.0  # how far the log odds may run against a merge before it is given up
+    least_patience: float = 10.0  # how far the log odds may run against a merge before it is given up
 
     @classmethod
     def of(cls, topics: Topics) -> Self:
@@ -81,8 +81,10 @@ class TopicSplits(Compilable):
         mass, spread, threshold = topics.numbers[GROUP] * weight, len(counts) * prior, rng.standard_exponential()
         a, b = np.int64(self.heads[first]), end if is_split else np.int64(self.heads[second])
         seen, document, running, highest, odds = 0, -1, 0.0, 0.0, 1.0
+        # Topics that share out one vocabulary look distinct until all its words are seen, so some moves wait long.
+        patience = self.least_patience / rng.random() ** 2
         left = right = here_left = here_right = 0.0
-        while min(a, b) < end and (is_split or highest < threshold + self.patience):
+        while min(a, b) < end and (is_split or highest < threshold + patience):
             place, side = min(a, b), int(b < a)
             a, b = (a, np.int64(self.following[b])) if side else (np.int64(self.following[a]), b)
             if self.documents[place] != document:
@@ -109,9 +111,9 @@ class TopicSplits(Compilable):
         choices = (1 - _SPLIT_CHANCE) / (_SPLIT_CHANCE * split_count)
         log_odds = running + math.log(odds) + math.log(topics.numbers[TOP] * choices / (share * (1 - share)))
         if is_split:
-            is_accepted = left * right > 0 and log_odds + min(0.0, self.patience - highest) > -threshold
+            is_accepted = left * right > 0 and log_odds + min(0.0, patience - highest) > -threshold
         else:
-            is_accepted = highest < threshold + self.patience and log_odds < threshold
+            is_accepted = highest < threshold + patience and log_odds < threshold
         if is_accepted:
             topics.weights[first], topics.weights[second] = weight * (1 - share * is_split), weight * share * is_split
             self._deal(first, second, is_split, seen)

@@ -10,8 +10,9 @@ import attrs
 import numpy as np
 from numpy.random import Generator
 
+from randmeasure._compile import compiled
 from randmeasure._compiled import bind
-from randmeasure._numerics.logspace import log_rising
+from randmeasure._numerics.logspace import scalar_log_rising_ratio
 from randmeasure._numerics.variates import log_dirichlet
 from randmeasure._parameters import parameter
 from randmeasure._types import Floats, Ints, Values
@@ -21,6 +22,16 @@ from randmeasure.samplers._topic_state import REST, TokenScan, Topics
 from randmeasure.samplers.base import Sampler, count_field
 
 _TOKENS_A_CALL = 2**20  # keeps Ctrl-C live
+
+
+@compiled
+def _sum_log_rising(x: float, lengths: Floats, repeats: Floats) -> float:
+    """Σ repeats × log (x)_length, in one call: a sweep of a small corpus costs no more than fifty of NumPy's."""
+    total = 0.0
+    for i in range(len(lengths)):
+        ratio = scalar_log_rising_ratio(min(x, 1.0), abs(x - 1), lengths[i])
+        total += repeats[i] * (math.lgamma(lengths[i] + 1) + (ratio if x > 1 else -ratio))
+    return total
 
 
 @attrs.frozen
@@ -51,7 +62,7 @@ class TopicChain:
         self.scan, self.splits = TokenScan.of(self.topics), TopicSplits.of(self.topics)
         self.move_tokens, self.split_or_merge = bind(self.scan.run), bind(self.splits.run)
         self._draw_tables, self._log_word_terms = bind(self.scan.draw_tables), bind(self.topics.log_word_terms)
-        self.lengths, self.repeats = np.unique(np.diff(self.topics.edges), return_counts=True)
+        self.lengths = np.array(np.unique(np.diff(self.topics.edges), return_counts=True), dtype=float)
         firsts = np.searchsorted(self.topics.edges, np.arange(0, len(labels), _TOKENS_A_CALL))
         self.batches = list(itertools.pairwise([*firsts.tolist(), counts.shape[0]]))
         self._set(numbers)
@@ -72,7 +83,8 @@ class TopicChain:
     def _log_likelihood(self, topic_prior: float) -> float:
         """log p(words | topics)."""
         self._set(attrs.evolve(self.numbers, topic_prior=topic_prior))
-        return float(self._log_word_terms() - log_rising(len(self.topics.starts) * topic_prior, self.sizes).sum())
+        spread = len(self.topics.starts) * topic_prior
+        return self._log_word_terms() - _sum_log_rising(spread, self.sizes, np.ones(len(self.sizes)))
 
     def finish_sweep(self) -> None:
         """Draw the tables, the hyperparameters given them, and then the top weights."""
@@ -84,9 +96,9 @@ class TopicChain:
 
         def log_target(name: str, value: float) -> float:
             if name == "top_concentration":
-                return float(count * math.log(value) - log_rising(value, total))
+                return float(count * math.log(value) - _sum_log_rising(value, np.array([total]), np.ones(1)))
             if name == "group_concentration":
-                return float(total * math.log(value) - self.repeats @ log_rising(value, self.lengths))
+                return float(total * math.log(value) - _sum_log_rising(value, *self.lengths))
             return self._log_likelihood(value)
 
         for each in self.hyperpriors:

@@ -26,12 +26,12 @@ def log_evidence(words, width, prior):
     return np.log(special.poch(prior, counts)).sum() - np.log(special.poch(width * prior, len(words)))
 
 
-@pytest.mark.parametrize(("scans", "split_merges", "patience"), [(3, 0, 30.0), (0, 300, 30.0), (0, 400, 0.01)])
+@pytest.mark.parametrize(("scans", "split_merges", "patience"), [(3, 0, 30.0), (0, 300, 30.0), (0, 400, 0.001)])
 def test_each_move_follows_the_enumerated_posterior(scans, split_merges, patience):
     chain = TopicChain(
         sparse.csr_array(COUNTS), np.zeros(6, int), TopicNumbers(1.5, 2.0, 0.2), (), np.random.default_rng(0)
     )
-    split_or_merge, draws = bind(attrs.evolve(chain.splits, patience=patience).run), []
+    split_or_merge, draws = bind(attrs.evolve(chain.splits, least_patience=patience).run), []
     for _ in range(12_000):
         for _ in range(scans):
             chain.move_tokens(0, 4)
@@ -85,6 +85,12 @@ def test_three_disjoint_vocabularies_give_three_topics(three, init):
     assert np.median(fit.num_topics) == 3
     assert fit.topic_weights[:3] == pytest.approx([1 / 3] * 3, abs=0.005)
     assert sorted("".join({word[0] for word in words}) for words in fit.top_words()[:3]) == ["a", "b", "c"]
+
+
+def test_a_large_vocabulary_is_not_left_in_pieces():
+    rng = np.random.default_rng(0)
+    documents = [[f"{i % 3}_{word}" for word in rng.integers(200, size=60)] for i in range(240)]
+    assert np.median(rm.TopicModel().fit(documents, draws=50, warmup=350, rng=0).num_topics) == 3
 
 
 def test_the_bars_corpus_gives_its_ten_bars():
