@@ -1,5 +1,6 @@
 """One group of a grouped mixture, as a plain mixture whose clusters have that group's weights."""
 
+import functools
 from collections.abc import Iterator
 from typing import Any
 
@@ -24,9 +25,13 @@ class Seated:
     labels: Ints
     is_host: Bools  # one row of each table
 
+    @functools.cached_property
+    def _cluster_tables(self) -> Ints:
+        return np.bincount(self.labels[self.is_host])
+
     def _shapes(self, rows: Ints) -> tuple[Floats, Floats]:
         """The Dirichlet parameters of the clusters' weights and of the rest: at the top, and at the group's tables."""
-        dishes, labels = np.bincount(self.labels[self.is_host]), self.labels[rows]
+        dishes, labels = self._cluster_tables, self.labels[rows]
         sizes, tables = (np.bincount(own, minlength=len(dishes)) for own in (labels, labels[self.is_host[rows]]))
         opening = self.group.concentration + self.group.discount * tables.sum() if len(rows) else 1.0
         new = self.top.concentration + self.top.discount * len(dishes)
