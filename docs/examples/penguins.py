@@ -15,7 +15,7 @@ model = rm.GroupedMixture(
     rm.likelihoods.MultivariateNormal(),
     hyperpriors={"top_concentration": stats.gamma(2), "group_concentration": stats.gamma(2)},
 )
-fit = model.fit(x, groups=birds["island"], draws=150, warmup=150, chains=2, rng=0)
+fit = model.fit(x, groups=birds["island"], draws=1500, warmup=300, chains=2, rng=0)
 print(fit.summary())
 for cluster in range(fit.partition().max() + 1):  # the species were not given to the model
     names, counts = np.unique(birds["species"][fit.partition() == cluster], return_counts=True)

@@ -16,9 +16,7 @@ spread = Counter(word for words in tokens.values() for word in set(words))
 kept = {name: [word for word in words if 3 <= spread[word] <= 60] for name, words in tokens.items()}
 documents = list(kept.values())
 
-fit = rm.TopicModel(topic_prior=0.1).fit(
-    [each for i, each in enumerate(documents) if i % 10], draws=200, warmup=300, rng=0
-)
+fit = rm.TopicModel(topic_prior=0.1).fit([each for i, each in enumerate(documents) if i % 10], rng=0)
 print(fit)
 print(f"held-out perplexity: {fit.perplexity(documents[::10]):.0f}, of {len(fit.vocabulary)} words")
 (proportions,) = fit.transform([["design", "digital", "lowpass", "filter"]])

@@ -63,8 +63,6 @@ class GroupedChain(Chain):
             self.built(_Refresh, lambda _: bind(_Refresh(self.atoms[0], len(self.atoms[1].scores)).run))(
                 len(self.sizes)
             )
-        if self.factors.is_incomplete:
-            self._built.pop(FranchiseMoves, None)  # its table holds a copy of the data
 
     def finish_sweep(self) -> None:
         super().finish_sweep()
