@@ -225,3 +225,12 @@ def test_plots_draw_the_fits_numbers():
     assert line.get_ydata() == pytest.approx(fit.density(line.get_xdata(), "b"))
     bars = rm.plot.group_weights(fit).containers
     assert np.transpose([each.datavalues for each in bars]) == pytest.approx(fit.cluster_weights())
+
+
+def test_a_product_takes_mixed_columns_with_gaps():
+    frame = pd.DataFrame({"site": list("aabb"), "kind": list("xxyy"), "size": [0.0, 0.1, np.nan, 5.0]})
+    likelihood = rm.likelihoods.Product([rm.likelihoods.Categorical(), LIKELIHOOD])
+    fit = rm.GroupedMixture(MODEL.process, likelihood).fit(frame, groups="site", draws=200, warmup=0, chains=1, rng=0)
+    chances = fit.marginal_density(["x", "y"], "kind", "a")
+    assert chances.sum() == pytest.approx(1)
+    assert chances[0] > 0.5
