@@ -26,11 +26,14 @@ def log_evidence(words, width, prior):
     return np.log(special.poch(prior, counts)).sum() - np.log(special.poch(width * prior, len(words)))
 
 
-@pytest.mark.parametrize(("scans", "split_merges", "patience"), [(3, 0, 30.0), (0, 300, 30.0), (0, 400, 0.001)])
-def test_each_move_follows_the_enumerated_posterior(scans, split_merges, patience):
-    chain = TopicChain(
-        sparse.csr_array(COUNTS), np.zeros(6, int), TopicNumbers(1.5, 2.0, 0.2), (), np.random.default_rng(0)
-    )
+@pytest.mark.parametrize(
+    ("scans", "split_merges", "patience", "top", "prior"),
+    [(3, 0, 10.0, 1.5, 0.2), (0, 300, 10.0, 1.5, 0.2), (0, 400, 1e-6, 0.004, 0.01)],
+    ids=["tokens", "split-merge", "merges that are given up"],
+)
+def test_each_move_follows_the_enumerated_posterior(scans, split_merges, patience, top, prior):
+    numbers = TopicNumbers(top, 2.0, prior)
+    chain = TopicChain(sparse.csr_array(COUNTS), np.zeros(6, int), numbers, (), np.random.default_rng(0))
     split_or_merge, draws = bind(attrs.evolve(chain.splits, least_patience=patience).run), []
     for _ in range(12_000):
         for _ in range(scans):
@@ -38,7 +41,7 @@ def test_each_move_follows_the_enumerated_posterior(scans, split_merges, patienc
         split_or_merge(split_merges)
         chain.finish_sweep()
         draws.append(chain.topics.labels.astype(int))
-    law = weighted(grouped_prior((1.5, 0), (2, 0), [3, 2, 1]), lambda tokens: log_evidence(WORDS[tokens], 4, 0.2))
+    law = weighted(grouped_prior((top, 0), (2, 0), [3, 2, 1]), lambda tokens: log_evidence(WORDS[tokens], 4, prior))
     assert chi_square(renumber(np.array(draws[20::3])), normalized(law)) > ALARM
 
 
