@@ -4,10 +4,14 @@ from randmeasure.models._driver import Interrupted, replicate
 from randmeasure.models._partition_answers import Clusters
 from randmeasure.models.dependent_fit import DependentFeatureFit
 from randmeasure.models.fit import ConvergenceWarning, Fit, load
+from randmeasure.models.grouped import GroupedMixture
+from randmeasure.models.grouped_fit import GroupedMixtureFit
 from randmeasure.models.latent import LatentFeatureModel
 from randmeasure.models.latent_fit import FeatureEstimate, LatentFeatureFit
 from randmeasure.models.mixture import Mixture
 from randmeasure.models.mixture_fit import MixtureFit
+from randmeasure.models.topics import TopicModel
+from randmeasure.models.topics_fit import TopicModelFit
 
 __all__ = [
     "Clusters",
@@ -15,11 +19,15 @@ __all__ = [
     "DependentFeatureFit",
     "FeatureEstimate",
     "Fit",
+    "GroupedMixture",
+    "GroupedMixtureFit",
     "Interrupted",
     "LatentFeatureFit",
     "LatentFeatureModel",
     "Mixture",
     "MixtureFit",
+    "TopicModel",
+    "TopicModelFit",
     "load",
     "replicate",
 ]

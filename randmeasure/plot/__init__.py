@@ -5,6 +5,7 @@ from randmeasure.plot.counts import count_laws, growth_curves, ranked_weights
 from randmeasure.plot.feature_fits import loadings, ownership, ownership_over_time
 from randmeasure.plot.features import feature_matrix, features_over_time, persistence
 from randmeasure.plot.fits import cluster_count, clusters, coclustering, density, traces
+from randmeasure.plot.grouped_fits import group_densities, group_weights, top_words
 from randmeasure.plot.groups import group_measures
 from randmeasure.plot.measures import cdf, histogram, spikes, sticks
 
@@ -18,7 +19,9 @@ __all__ = [
     "density",
     "feature_matrix",
     "features_over_time",
+    "group_densities",
     "group_measures",
+    "group_weights",
     "growth_curves",
     "histogram",
     "loadings",
@@ -28,5 +31,6 @@ __all__ = [
     "ranked_weights",
     "spikes",
     "sticks",
+    "top_words",
     "traces",
 ]

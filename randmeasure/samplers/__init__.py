@@ -7,6 +7,8 @@ from randmeasure.samplers.collapsed_features import CollapsedFeatures
 from randmeasure.samplers.collapsed_gibbs import CollapsedGibbs
 from randmeasure.samplers.conditional import Blocked, Slice
 from randmeasure.samplers.dependent_features import DependentFeatures
+from randmeasure.samplers.direct_assignment import DirectAssignment
+from randmeasure.samplers.franchise import Franchise
 from randmeasure.samplers.split_merge import SplitMerge
 
 __all__ = [
@@ -16,6 +18,8 @@ __all__ = [
     "CollapsedFeatures",
     "CollapsedGibbs",
     "DependentFeatures",
+    "DirectAssignment",
+    "Franchise",
     "Sampler",
     "Sequence",
     "Slice",
