@@ -101,9 +101,9 @@ def pairs():
 
 FIRST_FIT = """
 import time, randmeasure as rm
-start = time.perf_counter()
+start = time.process_time()
 rm.Mixture(rm.DirichletProcess(1.0), rm.likelihoods.Normal()).fit(rm.datasets.galaxies(), rng=0)
-print(time.perf_counter() - start)
+print(time.process_time() - start)
 """
 
 
@@ -117,5 +117,5 @@ def first_fits():
 
 
 if __name__ == "__main__":
-    print_table(["default fit of the galaxies", "time after the import"], first_fits())
+    print_table(["default fit of the galaxies", "CPU time after the import"], first_fits())
     print_table(["part", "sampler", "a user's", "built in", "ratio"], pairs())

@@ -41,8 +41,8 @@ def scores(folder):
 def starts(x):
     train, test = split(x)
     for init in (1, 100):
-        for seed in range(3):
-            fit, seconds = timed(default_model().fit, train, draws=1500, warmup=1500, chains=1, init=init, rng=seed)
+        for seed in range(2):
+            fit, seconds = timed(default_model().fit, train, draws=600, warmup=600, chains=1, init=init, rng=seed)
             yield [
                 str(init),
                 str(seed),

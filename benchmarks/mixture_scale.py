@@ -26,17 +26,18 @@ def groups(n, d=8):
     return centres[labels] + rng.normal(size=(n, d)), labels
 
 
-def seconds_a_sweep(model, x, labels, sampler=None, threads=1, sweeps=100):
-    """Wall time, from the difference between a longer and a shorter fit."""
+def seconds_a_sweep(model, x, labels, sampler=None, threads=1, sweeps=50):
+    """From the difference between a longer and a shorter fit: CPU time on one thread, and wall time on more."""
     numba.config.NUMBA_NUM_THREADS = threads
+    clock = time.process_time if threads == 1 else time.perf_counter
 
     def fit(warmup):
-        start = time.perf_counter()
+        start = clock()
         model.fit(x, draws=1, warmup=warmup, chains=1, sampler=sampler, init=labels, rng=0)
-        return time.perf_counter() - start
+        return clock() - start
 
     fit(0)
-    return (min(fit(sweeps) for _ in range(2)) - min(fit(0) for _ in range(2))) / sweeps
+    return (fit(sweeps) - fit(0)) / sweeps
 
 
 def accuracy(with_peer):
