@@ -63,7 +63,7 @@ CASES = {
     "degrees of freedom": (
         DP,
         MultivariateNormal(0, 0.3, 4, 1),
-        {"likelihood.covariance_dof": stats.gamma(2, scale=3)},
+        {"likelihood.covariance_dof": stats.gamma(2, loc=2)},
     ),
     "each entry": (DP, DiagonalNormal(), {"likelihood.variance_scale": stats.gamma(2)}),
     "a part": (DP, Product([NORMAL, NORMAL]), {"likelihood.parts.1.prior_mean": stats.cauchy()}),
@@ -105,6 +105,11 @@ def test_empty_atoms_do_not_feed_the_bases_hyperparameters():
     draws = model.fit([1, 3], 1500, 20, 1, AuxiliaryGibbs() + Slice(), rng=0).hyperparameters["likelihood.prior_mean"]
     assert_mean(draws, 4 / 3)
     assert_mean((draws - 4 / 3) ** 2, 1 / 3)
+
+
+def test_degrees_of_freedom_stay_where_the_prior_is_proper():
+    model = rm.Mixture(DP, MultivariateNormal(0, 0.3, 4, 1), {"likelihood.covariance_dof": stats.expon()})
+    assert model.fit(PLANE, 100, 0, 1, CollapsedGibbs(), rng=0).hyperparameters["likelihood.covariance_dof"].min() > 1
 
 
 def test_only_the_named_numbers_change():
