@@ -7,9 +7,7 @@ import pytest
 from scipy import special, stats
 
 import randmeasure as rm
-from randmeasure._numerics.labels import renumber
 from randmeasure.likelihoods import MultivariateNormal, Normal, NormalLocation
-from randmeasure.models._driver import run_chains
 from tests.mixtures import FlatSticks, Laplace, Poisson
 
 DP = rm.DirichletProcess(1.0)
@@ -216,14 +214,10 @@ def test_labels_past_the_budget_are_thinned_and_the_fit_says_so(monkeypatch):
 def test_a_restored_chain_goes_on_as_one_longer_run(process, likelihood, x, hyperpriors):
     model = rm.Mixture(process, likelihood, hyperpriors)
     short, long = (model.fit(x, draws, warmup=5, chains=1, rng=0) for draws in (13, 40))
-    chain = rm.samplers.Chain(
-        short.process, short.likelihood, short.data, short.labels[0, 0], np.random.default_rng(), short._hyperpriors
-    )
-    chain.restore(short._traces.states[0])
-    rest = run_chains(short.sampler, [chain], chains=1, draws=27, warmup=0, ragged=("parameters", "sticks"))
-    np.testing.assert_array_equal(renumber(rest.details["labels"][0]), long.labels[0, 13:])
+    extended = short.extend(draws=27)
+    np.testing.assert_array_equal(extended.labels, long.labels)
     for name in hyperpriors:
-        np.testing.assert_allclose(rest.summaries[name], long.hyperparameters[name][:, 13:], rtol=1e-12)
+        np.testing.assert_allclose(extended.hyperparameters[name], long.hyperparameters[name], rtol=1e-12)
 
 
 def adjusted_rand(first, second):
