@@ -119,8 +119,9 @@ class Fit(abc.ABC):
     def _run_line(self) -> str:
         traces = self._traces
         thinned = f", large arrays kept of one in {self.thinning}" if self.thinning > 1 else ""
+        chains = f"{len(traces.states)} chain" + "s" * (len(traces.states) > 1)
         warmup = f"a warmup of {traces.warmup}" + f" ({traces.sweeps} made)" * (traces.sweeps < traces.warmup)
-        return f"{len(traces.states)} chain{'s' * (len(traces.states) > 1)} of {traces.draws} draws{thinned}, after {warmup}"
+        return f"{chains} of {traces.draws} draws{thinned}, after {warmup}"
 
     def summary(self) -> Summary:
         """A table of `traces`: means, quantiles, Monte Carlo errors, effective sample sizes and R-hat."""
