@@ -33,3 +33,13 @@ def test_a_summary_keeps_users_text_as_text():
     assert "fit.extend" in str(summary)
     assert "<b>" not in summary._repr_html_()
     assert "&lt;script&gt;" in summary._repr_html_()
+
+
+@pytest.mark.parametrize("correlation", [-0.3, 0.0, 0.9])
+def test_effective_size_of_an_autoregression(correlation):
+    draws = signal.lfilter([1], [1, -correlation], np.random.default_rng(0).normal(size=(4, 50_000)))
+    assert effective_size(draws) == pytest.approx(draws.size * (1 - correlation) / (1 + correlation), rel=0.1)
+
+
+def test_chains_that_disagree_are_worth_little():
+    assert effective_size(np.random.default_rng(0).normal(size=(4, 1000)) + 9 * np.arange(4)[:, None]) < 10
