@@ -5,6 +5,7 @@ library's own value classes, SciPy's distributions, and what the caller passes i
 """
 
 import datetime
+import importlib
 import inspect
 from collections.abc import Iterator, Mapping
 from decimal import Decimal
@@ -97,6 +98,10 @@ class Encoder:
             return {"dict": [[self(key), self(each)] for key, each in value.items()]}
         if isinstance(value, datetime.date):
             return {"datetime" if isinstance(value, datetime.datetime) else "date": value.isoformat()}
+        if type(value).__module__.startswith("pandas") and hasattr(value, "closed"):
+            return {"interval": [self(value.left), self(value.right), value.closed]}
+        if type(value).__module__.startswith("pandas") and hasattr(value, "freqstr"):
+            return {"period": [value.ordinal, value.freqstr]}
         if isinstance(value, Decimal):
             return {"decimal": str(value)}
         if isinstance(value, ScipyBase):
@@ -144,6 +149,10 @@ class Decoder:
                 return self.arrays[content[0]].astype(content[1], copy=False)
             case "objects":
                 return np.fromiter(map(self, content), dtype=object, count=len(content))
+            case "interval":
+                return importlib.import_module("pandas").Interval(self(content[0]), self(content[1]), content[2])
+            case "period":
+                return importlib.import_module("pandas").Period(ordinal=content[0], freq=content[1])
             case "decimal":
                 return Decimal(content)
             case "scipy":

@@ -14,7 +14,7 @@ from randmeasure._numerics.labels import batches
 from randmeasure._numerics.logspace import log_normalize, log_sum
 from randmeasure._parameters import OPEN_UNIT
 from randmeasure._types import Floats, Seed, Size
-from randmeasure.likelihoods import Categorical, Censored
+from randmeasure.likelihoods import Categorical, Censored, Weibull
 from randmeasure.likelihoods._data import Column, position_of
 from randmeasure.likelihoods._factors import Factorization
 from randmeasure.measures.base import unwrap
@@ -169,9 +169,16 @@ class MeasureAnswers:
         place, d = self._place(column), self.data.shape[1]
         if self._is_categorical(place):
             raise ValueError(f"column must be numeric, got {column!r}; use conditional_density")
-        if hasattr(x, "columns") and self.columns[place] not in x.columns and len(x.columns) == d - 1:
+        if self._has_no_mean(place):
+            raise ValueError(
+                f"column {column!r} is Weibull, whose predictive mean is infinite; impute gives its median"
+            )
+        if self._has_names and hasattr(x, "to_frame"):  # a row of a table, or one of its columns
+            is_row = set(x.index) <= set(self.columns)
+            x = x.to_frame().T if is_row else x if x.name is None else x.to_frame()
+        if self._has_names and hasattr(x, "columns"):
             x = x.copy()
-            x.insert(place, self.columns[place], np.nan, allow_duplicates=True)
+            x[self.columns[place]] = np.nan
         elif np.shape(x)[1:] == (d - 1,) or (d == 2 and np.ndim(x) < 2):
             x = np.insert(np.asarray(x, dtype=object).reshape(-1, d - 1), place, np.nan, axis=1)
         points = self._points(x)
@@ -195,6 +202,11 @@ class MeasureAnswers:
             isinstance(f, Categorical) and place in own for f, own in self.likelihood._factors(self.data.shape[1])
         )
 
+    def _has_no_mean(self: Any, place: int) -> bool:
+        """λ Γ(1 + 1/k) has no mean under a log-normal k."""
+        factors = self.likelihood._factors(self.data.shape[1])
+        return any(isinstance(getattr(f, "likelihood", f), Weibull) and place in own for f, own in factors)
+
     def _filled(self: Any, x: Any, ends: list[float]) -> Floats:
         """The rows with their gaps filled by the mean, and then by each quantile."""
         points = self.data if x is None else self._possible(self._points(x))
@@ -208,16 +220,18 @@ class MeasureAnswers:
                         np.bincount(d.astype(int), w).argmax() for d, w in zip(draws.T, weights.T, strict=True)
                     ]
                 else:
-                    filled[0, rows, place] = (weights * means).sum(axis=0)
-                    filled[1:, rows, place] = np.quantile(draws, ends, axis=0, weights=weights, method="inverted_cdf")
+                    quantiles = np.quantile(draws, [0.5, *ends], axis=0, weights=weights, method="inverted_cdf")
+                    filled[:, rows, place] = quantiles
+                    if not self._has_no_mean(place):
+                        filled[0, rows, place] = (weights * means).sum(axis=0)
         return filled
 
     def impute(self: Any, x: Any = None) -> Floats:
         """The data, or new rows `x`, with each gap filled by its posterior mean, coded as `data` is.
 
-        A categorical gap gets its likeliest category.
+        A categorical gap gets its likeliest category, and a Weibull one its median, as its mean is infinite.
         """
-        return self._filled(x, [0.5])[0]  # type: ignore[no-any-return]
+        return self._filled(x, [])[0]  # type: ignore[no-any-return]
 
     def impute_band(self: Any, x: Any = None, level: float = 0.9) -> tuple[Floats, Floats]:
         """The same with the low and high ends of each gap's credible interval; NaN for a categorical one."""

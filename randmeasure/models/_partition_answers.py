@@ -88,7 +88,7 @@ class PartitionAnswers:
         among those of `partition` as its members are.
         """
         labels, points = self._chosen(partition), self._possible(self._points(x))
-        count, alone = int(labels.max()) + 1, log_alone(self, points) if len(points) else np.empty(0)
+        count, alone = int(labels.max()) + 1, log_alone(self, self._mixtures, points) if len(points) else np.empty(0)
         log_totals, shares = np.full(len(points), -1e300), np.zeros((len(points), count + 1))
         for mixture in self._mixtures:
             size = mixture.occupied

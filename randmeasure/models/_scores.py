@@ -29,13 +29,13 @@ def _log_weights_without_one(draw: Any) -> Floats:
     return np.array([weights(fewer) for fewer in sizes - np.eye(len(sizes), dtype=np.int64)])
 
 
-def log_alone(fit: Any, x: Floats) -> Floats:
-    """Each row's density in a cluster of its own, over the draws: in closed form if there is one."""
+def log_alone(fit: Any, mixtures: list[Any], x: Floats) -> Floats:
+    """Each row's density in a cluster of its own, on average over some draws: in closed form if there is one."""
     if fit.likelihood.is_conjugate:
-        mixtures = fit._mixtures[:: 1 + len(fit._mixtures) // 50] if fit._likelihood_varies else fit._mixtures[:1]
+        mixtures = mixtures[:: 1 + len(mixtures) // 50] if fit._likelihood_varies else mixtures[:1]
         logs = np.array([log_prior_predictive(mixture.draw.likelihood, x) for mixture in mixtures])
         return np.asarray(log_sum(logs, axis=0) - math.log(len(logs)))
-    unseen = [mixture.kernels[mixture.occupied :] for mixture in fit._mixtures]
+    unseen = [mixture.kernels[mixture.occupied :] for mixture in mixtures]
     sums = np.array([log_sum(kernels.log_densities(x)) for kernels in unseen])
     return np.asarray(log_sum(sums, axis=0) - math.log(sum(map(len, unseen))))
 
@@ -44,9 +44,10 @@ def log_leave_one_out(fit: Any) -> Floats:
     """log p(row | the others) for each row of a `MixtureFit`."""
     weights, result = [_log_weights_without_one(mixture.draw) for mixture in fit._mixtures], np.empty(len(fit.data))
     for rows in batches(len(fit.data), 64):
-        alone, inverses = log_alone(fit, fit.data[rows])[:, None], []
+        common, inverses = None if fit._likelihood_varies else log_alone(fit, fit._mixtures, fit.data[rows]), []
         for mixture, own in zip(fit._mixtures, weights, strict=True):
-            densities = np.hstack([mixture.kernels[: mixture.occupied].log_densities(fit.data[rows]), alone])
+            alone = log_alone(fit, [mixture], fit.data[rows]) if common is None else common
+            densities = np.column_stack([mixture.kernels[: mixture.occupied].log_densities(fit.data[rows]), alone])
             inverses.append(-log_sum(own[mixture.draw.labels[rows]] + densities))
         result[rows] = math.log(len(inverses)) - log_sum(np.array(inverses), axis=0)
     return result

@@ -104,6 +104,10 @@ class Hyperprior:
         """The current value in a chain or a model."""
         return functools.reduce(_child, self.path, getattr(model, self.root))
 
+    def numbers_in(self, model: Any) -> Floats:
+        """The same as floats, for a trace, whose type must not be that of a whole starting value."""
+        return np.asarray(self.value_in(model), dtype=float)
+
     def put_in(self, part: Any, value: Any) -> Any:
         """A copy of the process or the likelihood with this value."""
         return replaced(part, self.path, np.asarray(value).tolist())

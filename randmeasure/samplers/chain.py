@@ -199,7 +199,7 @@ class Chain:
         """The few numbers that are kept of every draw."""
         values = {"num_clusters": self.partition.count[0], "latent": self.prior.latent}
         for hyperprior in self.hyperpriors:
-            values[hyperprior.name] = hyperprior.value_in(self)
+            values[hyperprior.name] = hyperprior.numbers_in(self)
         return values
 
     def details(self) -> dict[str, Values]:

@@ -160,7 +160,7 @@ class FeatureChain:
                 self.process = hyperprior.update(self.process, log_target, self.rng)
 
     def _hyperparameters(self) -> dict[str, Any]:
-        return {each.name: each.value_in(self) for each in self.hyperpriors}
+        return {each.name: each.numbers_in(self) for each in self.hyperpriors}
 
     def summary(self) -> dict[str, Any]:
         """The numbers that are kept of every draw."""

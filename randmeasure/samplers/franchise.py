@@ -83,7 +83,7 @@ class GroupedChain(Chain):
 
     def summary(self) -> dict[str, Any]:
         parts = types.SimpleNamespace(process=self.hierarchy)
-        values = {each.name: each.value_in(parts) for each in self.hierarchy_hyperpriors}
+        values = {each.name: each.numbers_in(parts) for each in self.hierarchy_hyperpriors}
         return super().summary() | {"num_tables": np.count_nonzero(np.bincount(self.tables))} | values
 
     def details(self) -> dict[str, Values]:

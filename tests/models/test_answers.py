@@ -114,8 +114,11 @@ def test_gaps_are_filled_given_the_rest_of_the_row():
     assert fit.marginal_density([0.5], "b") == pytest.approx([stats.norm.pdf(0.5)], rel=1e-3)
     assert np.ravel(fit.density_band([0.5], column="b")) == pytest.approx([stats.norm.pdf(0.5)] * 2, rel=1e-3)
     assert fit.cdf(0.5, "b") == pytest.approx(stats.norm.cdf(0.5), rel=1e-3)
-    for given in ([2, -1], [[2, 7], [-1, 7]], pd.DataFrame({"a": [2, -1]})):
+    for given in ([2, -1], [[2, 7], [-1, 7]], pd.DataFrame({"a": [2, -1]}), pd.Series([2, -1], name="a")):
         assert fit.regression(given, "b") == pytest.approx([1.8, -0.9], rel=1e-3)
+    assert fit.regression(pd.Series({"b": 7.0, "a": 2.0}), "b") == pytest.approx([1.8], rel=1e-3)
+    with pytest.raises(ValueError, match="the columns that were fitted"):
+        fit.regression(table[["b"]], "b")
     assert np.ravel(fit.regression_band([2], "b")) == pytest.approx([1.8, 1.8], rel=1e-3)
 
 
@@ -174,3 +177,16 @@ def test_each_columns_law_is_that_of_its_kernel(likelihood, parameters):
     point, mean = np.quantile(draws, 0.3, method="lower"), law.mean()[0]
     assert mean_test(draws <= point, law.cdf(np.array([point]))[0, 0]) > ALARM
     assert mean_test(draws, mean) > ALARM > mean_test(draws, mean + 0.15 * draws.std())
+
+
+def test_lpml_leaves_a_row_out_of_the_hyperparameters_too():
+    model = rm.Mixture(DP(1), likelihoods.NormalLocation(1, 0, 1), {"likelihood.prior_mean": stats.norm(0, 0.5)})
+    assert model.fit([5], 1000, 20, 1, rng=0).lpml() == pytest.approx(stats.norm(0, 1.5).logpdf(5), abs=0.3)
+
+
+def test_a_weibull_gap_gets_its_median():
+    lifetimes = 3 * np.random.default_rng(0).weibull(0.5, 200)
+    fit = rm.Mixture(DP(1), likelihoods.Weibull()).fit(lifetimes, 200, 50, 1, rng=0)
+    assert 0.3 < np.mean(lifetimes < fit.impute([np.nan])[0, 0]) < 0.7
+    with pytest.raises(ValueError, match="mean is infinite"):
+        fit.regression([np.nan], 0)

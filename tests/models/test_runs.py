@@ -272,3 +272,24 @@ def test_a_missing_extra_names_its_command(monkeypatch):
     monkeypatch.setitem(sys.modules, "arviz", None)
     with pytest.raises(ImportError, match=r'pip install "\.\[arviz\]"'):
         PLAIN.fit([1, 2], 5, 0, 1, rng=0).to_arviz()
+
+
+@pytest.mark.parametrize("labels", [pd.cut([1, 5, 9], 2), pd.period_range("2020-01", periods=3, freq="M")])
+def test_pandas_own_labels_are_saved(labels, tmp_path):
+    fit = rm.Mixture(DP(1), likelihoods.Categorical()).fit(pd.Series(labels), 5, 0, 1, rng=0)
+    fit.save(tmp_path / "fit")
+    assert rm.load(tmp_path / "fit") == fit
+
+
+@attrs.frozen
+class StartsWhole(rm.GibbsTypeProcess):
+    mass: float = 1
+    discount = 0.0
+
+    def log_v(self, n, k):
+        return DP(self.mass).log_v(n, k)
+
+
+def test_a_hyperparameter_that_starts_as_an_int_keeps_its_fractions():
+    fit = rm.Mixture(StartsWhole(), likelihoods.Normal(), {"mass": stats.gamma(2)}).fit([1, 2], 9, 0, 1, rng=0)
+    assert (fit.hyperparameters["mass"] % 1 > 0).all()
