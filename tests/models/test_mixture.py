@@ -103,7 +103,8 @@ def test_the_fit_records_what_was_used():
     np.testing.assert_array_equal(fit.data, LINE[:, None])
     assert attrs.astuple(fit.likelihood) == pytest.approx((LINE.mean(), 2.0, 1.5, LINE.var() / 8))
     assert fit.process == rm.DirichletProcess(2.0)
-    assert "n=8, chains=2, draws=50" in repr(fit)
+    assert "8 rows" in repr(fit)
+    assert "2 chains of 50 draws" in repr(fit)
     assert not fit.labels.flags.writeable
 
 
