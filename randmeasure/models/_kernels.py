@@ -16,7 +16,7 @@ from randmeasure._types import Bools, Floats, Ints
 from randmeasure.likelihoods import Likelihood
 from randmeasure.likelihoods._factors import FactorData, Factorization, cluster_sums
 from randmeasure.likelihoods._table import Batch, FixedTable, link_table
-from randmeasure.models._predictive import _observing
+from randmeasure.models._predictive import _observing, by_gaps
 
 _STAND_INS = 64  # draws from a kernel whose law has no closed form here
 
@@ -39,15 +39,10 @@ class _Scores(Compilable):
 
 def log_prior_predictive(likelihood: Likelihood, x: Floats) -> Floats:
     """Under a conjugate likelihood, the density of each row's observed entries in a cluster of its own."""
-    gaps, result = np.zeros(x.shape, dtype=bool), np.empty(len(x))
-    for part in Factorization.of(likelihood, x).data:
-        gaps[:, part.places] = part.is_imputed
-    for pattern in np.unique(gaps, axis=0) if gaps.any() else gaps[:1]:
-        rows = (gaps == pattern).all(axis=1)
-        table, out = (
-            Factorization.of(_observing(likelihood, ~pattern), x[rows][:, ~pattern]).table(GROUP),
-            np.empty((rows.sum(), 1)),
-        )
+    result = np.empty(len(x))
+    for rows, kept in by_gaps(Factorization.of(likelihood, x), np.ones(len(x), dtype=bool)):
+        table = Factorization.of(_observing(likelihood, kept), x[rows][:, kept]).table(GROUP)
+        out = np.empty((rows.sum(), 1))
         bind(_Scores(link_table(table), table.batch.scores, out).fill)()
         result[rows] = out[:, 0]
     return result

@@ -64,15 +64,20 @@ def _observing(likelihood: Likelihood, kept: Bools) -> Likelihood:
     return Product(parts, [places[own][kept[own]].tolist() for _, own in factors])
 
 
-def log_predictive_density(fit: Any, x: Floats) -> Floats:
-    """Log density at each row of `x`, of its observed entries, averaged over the draws of a `MixtureFit`."""
-    factors, gaps = Factorization.of(fit.likelihood, x), np.zeros(x.shape, dtype=bool)
+def by_gaps(factors: Factorization, among: Bools) -> Iterator[tuple[Bools, Bools]]:
+    """For each pattern of gaps within factors, among some rows: the rows that have it, and the columns it keeps."""
+    gaps = np.zeros((len(among), sum(len(part.places) for part in factors.data)), dtype=bool)
     for part in factors.data:
         gaps[:, part.places] = part.is_imputed
-    log_densities, is_inside = np.full(len(x), -math.inf), ~factors.is_outside().any(axis=1)
-    for pattern in np.unique(gaps[is_inside], axis=0) if gaps.any() else gaps[is_inside][:1]:
-        rows = is_inside & (gaps == pattern).all(axis=1)
-        log_densities[rows] = _log_density(fit, x[rows], ~pattern)
+    for pattern in np.unique(gaps[among], axis=0) if gaps.any() else gaps[among][:1]:
+        yield among & (gaps == pattern).all(axis=1), ~pattern
+
+
+def log_predictive_density(fit: Any, x: Floats) -> Floats:
+    """Log density at each row of `x`, of its observed entries, averaged over the draws of a `MixtureFit`."""
+    factors, log_densities = Factorization.of(fit.likelihood, x), np.full(len(x), -math.inf)
+    for rows, kept in by_gaps(factors, np.asarray(~factors.is_outside().any(axis=1))):
+        log_densities[rows] = _log_density(fit, x[rows], kept)
     if np.isnan(log_densities).any():
         row = np.isnan(log_densities).argmax()
         raise FloatingPointError(f"the density of {fit.likelihood!r} at row {row} of x, {x[row]}, is NaN")
